@@ -1,0 +1,44 @@
+# Every target builds the virtual environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+CORES ?= 2
+
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+BIN := $(VENV)/bin
+
+.PHONY: install demo test test-slurm test-conda lint bench
+
+install: $(VENV)/.installed
+
+demo: install
+	$(BIN)/rxdb demo resources/demo
+	$(BIN)/snakemake --cores $(CORES)
+
+test: $(VENV)/.dev-installed
+	$(BIN)/pytest -n $(CORES)
+
+test-slurm: $(VENV)/.dev-installed
+	$(BIN)/pytest -m slurm
+
+test-conda: $(VENV)/.dev-installed
+	$(BIN)/pytest -m conda
+
+lint: $(VENV)/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+# For example: make bench ARGS="--scale 1 --peer ../open-redatam/redatam"
+bench: $(VENV)/.dev-installed
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.extraction --cores $(CORES) $(ARGS)
+
+$(VENV)/.installed: envs/requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check -r envs/requirements.txt -e .
+	touch $@
+
+$(VENV)/.dev-installed: $(VENV)/.installed envs/requirements-dev.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check -r envs/requirements-dev.txt
+	touch $@

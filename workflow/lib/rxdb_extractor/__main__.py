@@ -1,0 +1,3 @@
+from rxdb_extractor.cli.main import main
+
+raise SystemExit(main())

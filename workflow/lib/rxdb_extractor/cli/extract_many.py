@@ -1,0 +1,29 @@
+"""`rxdb extract-many`"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from rxdb_extractor.cli import output
+from rxdb_extractor.cli.options import CONTRACT_SETTINGS, add_database, add_workers, settings_from
+from rxdb_extractor.documents import read_json
+from rxdb_extractor.run.launch import run_workflow
+from rxdb_extractor.run.summary import summarize_run
+
+_RUN_SETTINGS = ("partitions", "limit", "shard_size", "source_hash", "controls", "batch_width")
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_database(parser, "output_root", *CONTRACT_SETTINGS, *_RUN_SETTINGS)
+    parser.add_argument(
+        "--no-resume", dest="resume", action="store_false", help="extract everything again"
+    )
+    add_workers(parser)
+
+
+def run(args: Namespace) -> int:
+    manifest = run_workflow(settings_from(args), args.workers)
+    if output.wants_summary(args):
+        output.print_summary(summarize_run(read_json(manifest)))
+    else:
+        sys.stdout.buffer.write(manifest.read_bytes())
+    return 0

@@ -1,0 +1,71 @@
+"""`rxdb partitions`"""
+
+import csv
+import io
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from pathlib import Path
+
+from rxdb_extractor.cli import output
+from rxdb_extractor.cli.options import CONTRACT_SETTINGS, add_database, add_settings, settings_from
+from rxdb_extractor.contract.compile import contract_for
+from rxdb_extractor.contract.partitions import list_partitions
+from rxdb_extractor.documents import to_json
+from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.settings import Settings
+from rxdb_extractor.source.opening import open_source
+from rxdb_extractor.spreadsheet import as_text
+
+Inventory = dict[str, dict[str, int]]
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_database(parser, *CONTRACT_SETTINGS)
+    add_settings(parser, "limit")
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="a new .csv, .tsv, .json or .txt file to write"
+    )
+
+
+def run(args: Namespace) -> int:
+    inventory = _count_areas(settings_from(args))
+    if args.output:
+        if args.output.exists():
+            raise RxdbError(f"{args.output} exists. Remove it, or choose another --output.")
+        args.output.write_bytes(_render(inventory, args.output.suffix.lower()))
+    elif output.wants_summary(args):
+        rows = [(code, *counts.values()) for code, counts in inventory.items()]
+        output.print_summary(output.aligned(_header(inventory), rows))
+    else:
+        sys.stdout.buffer.write(_render(inventory, ".json" if args.json else ".csv"))
+    return 0
+
+
+def _count_areas(settings: Settings) -> Inventory:
+    with closing(open_source(settings)) as source:
+        contract = contract_for(source, settings)
+        source.check(contract)
+        entity = contract.selection_entity
+        counts = {t.entity: source.area_counts(entity, t.entity) for t in contract.tables}
+        return {
+            partition.code: {name: column[row] for name, column in counts.items() if column}
+            for row, partition in enumerate(list_partitions(source, contract, settings))
+        }
+
+
+def _header(inventory: Inventory) -> list[str]:
+    return ["selection_code", *next(iter(inventory.values()))]
+
+
+def _render(inventory: Inventory, suffix: str) -> bytes:
+    if suffix == ".json":
+        rows = [{"selection_code": code, "expected_counts": n} for code, n in inventory.items()]
+        return to_json({"partitions": rows})
+    if suffix not in (".csv", ".tsv"):
+        return "".join(f"{code}\n" for code in inventory).encode()
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+    writer.writerow(_header(inventory))
+    writer.writerows((as_text(code), *counts.values()) for code, counts in inventory.items())
+    return text.getvalue().encode()

@@ -1,0 +1,218 @@
+"""Check a profile against a source's hierarchy, and resolve it to tables."""
+
+from collections import Counter
+from decimal import Decimal
+from pathlib import Path
+
+from rxdb_extractor.contract.derive import derive_profile
+from rxdb_extractor.contract.names import ColumnNames
+from rxdb_extractor.contract.profile import read_profile, with_selection
+from rxdb_extractor.documents import Document
+from rxdb_extractor.errors import RxdbError, suggest
+from rxdb_extractor.model.dictionary import Entity, Variable
+from rxdb_extractor.model.states import States, declared_states
+from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
+from rxdb_extractor.settings import Settings
+from rxdb_extractor.source.interface import Source
+
+DEFAULT_BATCH_WIDTH = 5
+
+
+def contract_for(source: Source, settings: Settings) -> Contract:
+    """The contract of the written or derived profile, under the settings that override it."""
+    dictionary = source.dictionary
+    if settings.profile:
+        profile = read_profile(Path(settings.profile))
+    else:
+        profile = derive_profile(dictionary, source.row_count)
+    if settings.batch_width:
+        profile = profile | {"batch_width": settings.batch_width}
+    try:
+        selection = settings.selection_entity or profile["selection_entity"]
+        return compile_contract(source, with_selection(profile, dictionary, selection))
+    except RxdbError as error:
+        raise RxdbError(f"{settings.profile}: {error}" if settings.profile else error) from None
+
+
+def compile_contract(source: Source, profile: Document) -> Contract:
+    compiler = _Compiler(source, profile)
+    tables = tuple(compiler.table(spec) for spec in profile["entities"])
+    for entity, times in Counter(table.entity for table in tables).items():
+        if times > 1:
+            raise RxdbError(f"entities: {entity} is listed {times} times.")
+    by_entity = {table.entity: table for table in tables}
+    return Contract(
+        dictionary=source.dictionary,
+        profile=profile,
+        selection_entity=compiler.selection,
+        identity_scope=compiler.scope,
+        scope_field=profile["scope_field"],
+        batch_width=profile.get("batch_width", DEFAULT_BATCH_WIDTH),
+        tables=tables,
+        area_tables=tuple(map(compiler.area_table, source.dictionary.lineage(compiler.scope))),
+        foreign_keys=tuple(
+            compiler.foreign_key(spec, by_entity) for spec in profile.get("foreign_keys", [])
+        ),
+    )
+
+
+class _Compiler:
+    def __init__(self, source: Source, profile: Document) -> None:
+        self._source = source
+        self._profile = profile
+        self._dictionary = source.dictionary
+        self._check_parents()
+        self.selection = self._area(profile["selection_entity"], "selection_entity")
+        self.scope = self._area(profile["identity_scope"], "identity_scope")
+        if self.selection not in self._dictionary.lineage(self.scope):
+            raise RxdbError(
+                f"selection_entity: {self.selection} is on another branch than the identity "
+                f"scope {self.scope}. Choose one of its ancestors or descendants."
+            )
+        self._ids = {self._name(name): field for name, field in profile["id_fields"].items()}
+        for field, times in Counter(self._ids.values()).items():
+            if times > 1:
+                raise RxdbError(f"id_fields: {times} entities share the sequence column {field}.")
+        keys = (key["output_field"] for spec in profile["entities"] for key in spec.get("keys", []))
+        self._names = ColumnNames(
+            self._dictionary, (*self._ids.values(), *keys, profile["scope_field"])
+        )
+        listed = profile.get("geography_entities", [])
+        self._geography = {
+            self._geography_field(name): name
+            for name in (self._area(name, "geography_entities") for name in listed)
+        } | {profile["scope_field"]: self.scope}
+
+    def _name(self, entity: str) -> str:
+        return self._dictionary.entity(entity).name
+
+    def _area(self, name: str, key: str) -> str:
+        entity = self._dictionary.entity(name)
+        if not entity.selectable and entity.parent is not None:
+            selectable = [other.name for other in self._dictionary.entities if other.selectable]
+            raise RxdbError(
+                f"{key}: {entity.name} is not selectable. "
+                f"Choose from: {', '.join(selectable) or self._dictionary.root.name}."
+            )
+        return entity.name
+
+    def _check_parents(self) -> None:
+        for name, parent in self._profile.get("parent_map", {}).items():
+            actual = self._dictionary.entity(name).parent
+            # Profiles often leave the root out, and give the top level no parent.
+            is_top = actual in (None, self._dictionary.root.name)
+            if not (self._name(parent) == actual if parent else is_top):
+                raise RxdbError(
+                    f"parent_map: the parent of {name} is {actual or 'null'} in "
+                    f"{self._dictionary.file_name}, not {parent or 'null'}."
+                )
+
+    def _geography_field(self, entity: str) -> str:
+        scope_field: str = self._profile["scope_field"]
+        if entity == self.scope and scope_field.rstrip("_") == f"X{entity}":
+            return scope_field
+        return self._names.get(f"X{entity}")
+
+    def table(self, spec: Document) -> Table:
+        entity = self._dictionary.entity(spec["entity"])
+        if not self._dictionary.is_below(entity.name, self.scope):
+            raise RxdbError(f"entities: {entity.name} is not below the scope {self.scope}.")
+        if self._ids.get(entity.name) != spec["own_id"]:
+            raise RxdbError(f"id_fields: {entity.name} must map to its own_id, {spec['own_id']}.")
+        lineage = self._dictionary.lineage(entity.name)
+        ancestors = lineage[lineage.index(self.scope) + 1 : -1]
+        blocked = [self._variable(entity, name) for name in spec.get("blocked_variables", [])]
+        table = Table(
+            entity=entity.name,
+            sequences={self._ids[n]: n for n in (entity.name, *ancestors) if n in self._ids},
+            geography={field: name for field, name in self._geography.items() if name in lineage},
+            stored=self._stored_columns(entity, spec, {variable.name for variable in blocked}),
+            keys=tuple(Key(**key) for key in spec.get("keys", [])),
+            primary_key=spec.get("primary_key"),
+            blocked_variables=tuple(f"{entity.name}.{variable.name}" for variable in blocked),
+        )
+        self._check_columns(table)
+        return table
+
+    def area_table(self, name: str) -> Table:
+        lineage = self._dictionary.lineage(name)
+        levels = [level for level in lineage if self._dictionary.entity(level).selectable]
+        return Table(
+            entity=name,
+            sequences={},
+            geography={self._geography_field(level): level for level in levels or lineage[:1]},
+            stored=self._stored_columns(self._dictionary.entity(name), {}, set()),
+        )
+
+    def _variable(self, entity: Entity, name: str) -> Variable:
+        """A variable of the entity, written as VAR or ENTITY.VAR."""
+        owner, _, variable = name.rpartition(".")
+        if owner and self._name(owner) != entity.name:
+            raise RxdbError(f"entities: {name} is listed under {entity.name}; move it to {owner}.")
+        return entity.variable(variable)
+
+    def _stored_columns(
+        self, entity: Entity, spec: Document, blocked: set[str]
+    ) -> tuple[StoredColumn, ...]:
+        wanted = entity.variables
+        if "variables" in spec:
+            wanted = tuple(self._variable(entity, name) for name in spec["variables"])
+        overrides = {
+            self._variable(entity, name).name: codes
+            for name, codes in spec.get("missing_codes", {}).items()
+        }
+        masks = spec.get("masks", self._profile.get("masks", True))
+        columns = []
+        for variable in wanted:
+            if variable.name not in blocked:
+                states = _states(variable, overrides.get(variable.name, {}))
+                arrow_type, nullable, has_states = self._source.column_type(variable, states)
+                mask = self._names.get(f"{variable.name}__mask") if masks and has_states else None
+                columns.append(StoredColumn(variable, arrow_type, nullable, states, mask))
+        return tuple(columns)
+
+    def _check_columns(self, table: Table) -> None:
+        for name, times in Counter(field.name.upper() for field in table.fields).items():
+            if times > 1:
+                raise RxdbError(f"{table.entity} would have {times} columns named {name}.")
+        for key in table.keys:
+            if key.sequence_field not in table.sequences:
+                raise RxdbError(
+                    f"keys: {table.entity} has no sequence {key.sequence_field!r}. "
+                    + suggest(key.sequence_field, table.sequences)
+                )
+        if table.primary_key:
+            _field_type(table, table.primary_key, "primary_key")
+
+    def foreign_key(self, spec: Document, tables: dict[str, Table]) -> ForeignKey:
+        child, parent = self._name(spec["child_entity"]), self._name(spec["parent_entity"])
+        for entity in (child, parent):
+            if entity not in tables:
+                raise RxdbError(f"foreign_keys: {entity} is not listed under `entities`.")
+        key = ForeignKey(child, spec["child_field"], parent, spec["parent_field"])
+        child_type = _field_type(tables[child], key.child_field, "foreign_keys")
+        if child_type != _field_type(tables[parent], key.parent_field, "foreign_keys"):
+            raise RxdbError(
+                f"foreign_keys: {child}.{key.child_field} and {parent}.{key.parent_field} "
+                "are of different types."
+            )
+        return key
+
+
+def _field_type(table: Table, name: str, key: str) -> str:
+    types = {field.name: field.type for field in table.fields}
+    if name not in types:
+        raise RxdbError(f"{key}: {table.entity} has no column {name!r}. {suggest(name, types)}")
+    return types[name]
+
+
+def _states(variable: Variable, override: Document) -> States:
+    if override and variable.kind == "string":
+        raise RxdbError(f"missing_codes: {variable.name} is text, and only numbers have states.")
+    codes = {
+        state: None if code is None else Decimal(str(code)) for state, code in override.items()
+    }
+    states = declared_states(variable)._replace(**codes)
+    if states.missing is not None and states.missing == states.not_applicable:
+        raise RxdbError(f"missing_codes: the two codes of {variable.name} must differ.")
+    return states

@@ -1,0 +1,1 @@
+"""A synthetic census in the classic format."""

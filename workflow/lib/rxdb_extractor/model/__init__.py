@@ -1,0 +1,1 @@
+"""What a database holds, apart from how it is stored."""

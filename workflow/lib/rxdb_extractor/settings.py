@@ -1,0 +1,60 @@
+"""The settings of a run: one name each, as a config key and as a flag."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rxdb_extractor.bundle import check_schema
+from rxdb_extractor.errors import RxdbError, suggest
+
+_PATH_SETTINGS = ("database", "output_root", "profile", "partitions", "controls", "engine_library")
+
+
+class Settings(NamedTuple):
+    database: str = "resources/demo/demo.dicx"
+    output_root: str | None = None
+    profile: str | None = None
+    selection_entity: str | None = None
+    partitions: str | None = None
+    limit: int | None = None
+    shard_size: int | None = None
+    resume: bool = True
+    source_hash: str | None = None
+    controls: str | None = None
+    encoding: str | None = None
+    batch_width: int | None = None
+    engine_library: str | None = None
+    bridge: str | None = None
+    persistent_bridge: bool = False
+    bridge_timeout: float = 120
+    export: dict[str, Any] | None = None
+
+    @property
+    def root(self) -> Path:
+        return Path(self.output_root or Path("results", Path(self.database).stem))
+
+    def absolute(self) -> "Settings":
+        """The same settings, for use from another working directory."""
+        values = self._replace(output_root=str(self.root))._asdict()
+        paths = {key: os.path.abspath(values[key]) for key in _PATH_SETTINGS if values[key]}
+        return Settings(**values | paths)
+
+
+def settings_from_config(config: Mapping[str, Any]) -> Settings:
+    """Check a Snakemake config. A null value stands for the default."""
+    for key in config:
+        if key not in Settings._fields:
+            raise RxdbError(f"config: unknown key {key!r}. {suggest(str(key), Settings._fields)}")
+    given = {key: _plain(key, value) for key, value in config.items() if value is not None}
+    check_schema(given, "config", "config")
+    return Settings(**given)
+
+
+def _plain(key: str, value: object) -> object:
+    if isinstance(value, os.PathLike) or (key in _PATH_SETTINGS and isinstance(value, str)):
+        return os.path.expanduser(value)
+    # `--config resume=false` arrives as text.
+    if isinstance(value, str) and isinstance(Settings._field_defaults[key], bool):
+        return {"true": True, "false": False}.get(value.lower(), value)
+    return value

@@ -1,0 +1,1 @@
+"""One area as Parquet files, with a manifest and a validation report."""

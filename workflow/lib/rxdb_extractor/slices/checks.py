@@ -1,0 +1,61 @@
+"""The checks in validation.json."""
+
+from collections.abc import Callable, Mapping
+
+from rxdb_extractor.documents import Document
+from rxdb_extractor.model.tables import Contract
+from rxdb_extractor.slices.keys import Column, count_missing_and_distinct, count_unresolved
+
+# Gives a written column, from its entity and its name.
+Columns = Callable[[str, str], Column]
+
+
+def validate_slice(
+    contract: Contract,
+    columns: Columns,
+    written_counts: Mapping[str, int],
+    source_counts: Mapping[str, int],
+    expected_counts: Mapping[str, int],
+) -> Document:
+    checks = key_checks(contract, columns)
+    for kind, counts in (("count", expected_counts), ("source_count", source_counts)):
+        checks += [
+            _count_check(kind, entity, rows, counts[entity])
+            for entity, rows in written_counts.items()
+            if entity in counts
+        ]
+    passed = all(check["passed"] for check in checks)
+    return {"status": "pass" if passed else "fail", "checks": checks}
+
+
+def key_checks(contract: Contract, columns: Columns) -> list[Document]:
+    checks = []
+    for table in contract.tables:
+        if table.primary_key:
+            keys = columns(table.entity, table.primary_key)
+            missing, distinct = count_missing_and_distinct(keys)
+            detail = f"missing={missing} duplicates={len(keys) - missing - distinct}"
+            name = f"unique:{table.primary_key}"
+            checks.append(_check(name, table.entity, len(keys), distinct, detail))
+    for key in contract.foreign_keys:
+        children = columns(key.child_entity, key.child_field)
+        invalid = count_unresolved(children, columns(key.parent_entity, key.parent_field))
+        name, rows = f"fk:{key.child_field}->{key.parent_field}", len(children)
+        checks.append(_check(name, key.child_entity, rows - invalid, rows, f"invalid={invalid}"))
+    return checks
+
+
+def _count_check(kind: str, entity: str, observed: int, expected: int) -> Document:
+    detail = None if observed == expected else f"delta={observed - expected}"
+    return _check(f"{kind}:{entity}", entity, observed, expected, detail)
+
+
+def _check(name: str, entity: str, observed: int, expected: int, detail: str | None) -> Document:
+    return {
+        "name": name,
+        "entity": entity,
+        "passed": observed == expected,
+        "observed": observed,
+        "expected": expected,
+        "detail": detail,
+    }

@@ -1,0 +1,114 @@
+"""Count distinct keys and unresolved references.
+
+Hashing a whole column of text is slow, and its memory grows with the partition. So a large
+column is first put to a proof that streams, and is counted exactly only if the proof fails.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from rxdb_extractor import arrays
+
+_PIECE_ROWS = 1 << 14
+
+
+class Column(Protocol):
+    def __len__(self) -> int: ...
+
+    def pieces(self) -> Iterator[pa.Array]: ...
+
+    def whole(self) -> pa.Array: ...
+
+
+class HeldColumn:
+    def __init__(self, array: pa.Array) -> None:
+        self._array = array
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def pieces(self) -> Iterator[pa.Array]:
+        return iter([self._array] if len(self._array) else [])
+
+    def whole(self) -> pa.Array:
+        return self._array
+
+
+class FileColumn:
+    def __init__(self, path: Path, name: str) -> None:
+        self._file = pq.ParquetFile(path, pre_buffer=False)
+        self._name = name
+
+    def __len__(self) -> int:
+        return int(self._file.metadata.num_rows)
+
+    def pieces(self) -> Iterator[pa.Array]:
+        batches = self._file.iter_batches(_PIECE_ROWS, columns=[self._name], use_threads=False)
+        return (batch.column(0) for batch in batches)
+
+    def whole(self) -> pa.Array:
+        return self._file.read([self._name], use_threads=False).column(0).combine_chunks()
+
+
+def count_missing_and_distinct(column: Column) -> tuple[int, int]:
+    if len(column) > _PIECE_ROWS and _proves_distinct(column):
+        return 0, len(column)
+    keys = column.whole()
+    return keys.null_count, len(pc.unique(keys)) - bool(keys.null_count)
+
+
+def count_unresolved(children: Column, parents: Column) -> int:
+    """The child values that are null or not among the parents."""
+    if len(children) + len(parents) > _PIECE_ROWS and _proves_resolved(children, parents):
+        return 0
+    found = pc.is_in(children.whole(), parents.whole(), skip_nulls=True)
+    return int(found.false_count)
+
+
+def _proves_distinct(column: Column) -> bool:
+    """Texts are distinct if they form ascending runs, each of one length, that never overlap."""
+    runs: list[tuple[int, bytes, bytes]] = []
+    for piece in column.pieces():
+        if piece.null_count or piece.type != pa.string():
+            return False
+        texts = piece.view(pa.binary())
+        lengths = arrays.to_numbers(pc.binary_length(texts))
+        ascends = arrays.to_numbers(pc.less(texts[:-1], texts[1:]))
+        breaks = np.flatnonzero(~ascends | (lengths[:-1] != lengths[1:]))
+        firsts, lasts = np.append(0, breaks + 1), np.append(breaks, len(texts) - 1)
+        ends = (arrays.take(texts, places).to_pylist() for places in (firsts, lasts))
+        runs += zip(lengths[firsts].tolist(), *ends, strict=True)
+        if len(runs) > len(column) // 4:
+            return False
+    runs.sort()
+    return all((a[0], a[2]) < (b[0], b[1]) for a, b in pairwise(runs))
+
+
+def _proves_resolved(children: Column, parents: Column) -> bool:
+    """Children that follow their parents' order resolve in one pass over both."""
+    windows = parents.pieces()
+    window = next(windows, None)
+    for piece in children.pieces():
+        if piece.null_count:
+            return False
+        pending = _without_repeats(piece)
+        while window is not None:
+            pending = pending.filter(pc.invert(pc.is_in(pending, window)))
+            if not len(pending):
+                break
+            window = next(windows, None)
+        else:
+            return False
+    return True
+
+
+def _without_repeats(piece: pa.Array) -> pa.Array:
+    differs = arrays.to_numbers(pc.not_equal(piece[:-1], piece[1:]))
+    return arrays.take(piece, np.append(0, np.flatnonzero(differs) + 1))

@@ -1,0 +1,1 @@
+"""Sources describe a database, list its areas and read their records."""

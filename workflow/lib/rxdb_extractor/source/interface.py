@@ -1,0 +1,96 @@
+"""What the rest of the core needs from a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from rxdb_extractor.documents import Document
+from rxdb_extractor.model.dictionary import Dictionary, Variable
+from rxdb_extractor.model.states import States
+from rxdb_extractor.model.tables import Contract, Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# A table with fewer rows than this in an area is small: it may share a block with its neighbours.
+SMALL_ROWS = 1 << 14
+
+
+class Area(NamedTuple):
+    """An area of the selection entity. `row` is its place in the source, where that is known."""
+
+    code: str
+    row: int | None = None
+
+
+class ColumnType(NamedTuple):
+    """`has_states` says that a value can be not applicable or missing."""
+
+    type: str
+    nullable: bool
+    has_states: bool
+
+
+class Block(Protocol):
+    """Areas that are read together: one of any size, or neighbours that fit one batch."""
+
+    @property
+    def areas(self) -> Sequence[Area]: ...
+
+    def counts(self, table: Table) -> list[int]:
+        """The source's own count of records in each area."""
+
+    def batches(self, table: Table) -> Iterator[pa.RecordBatch]:
+        """Every column but the keys, `table.batch_rows` at a time and in source order.
+
+        Geography is dictionary-encoded.
+        """
+
+    def query_hashes(self, table: Table) -> list[str]: ...
+
+    def split(self) -> list[Block]:
+        """A block for each area."""
+
+
+class Source(Protocol):
+    @property
+    def dictionary(self) -> Dictionary: ...
+
+    @property
+    def transport(self) -> str: ...
+
+    @property
+    def geography_key_mode(self) -> str: ...
+
+    def capabilities(self) -> Document: ...
+
+    def metadata(self) -> Document:
+        """Facts about the database, with no path among them."""
+
+    def files(self) -> list[Path]:
+        """The dictionary and those of its data files that are present."""
+
+    def absent_files(self) -> list[str]: ...
+
+    def row_count(self, entity: str) -> int | None:
+        """The entity's records in the whole database, if they can be counted cheaply."""
+
+    def column_type(self, variable: Variable, states: States) -> ColumnType: ...
+
+    def check(self, contract: Contract) -> None:
+        """Refuse a database from which the contract cannot be extracted."""
+
+    def area_codes(self, entity: str) -> list[str] | None:
+        """The full code of each area in source order, or None if they cannot be listed."""
+
+    def area_counts(self, entity: str, counted: str) -> list[int] | None:
+        """The records of `counted` in each area, in the order of `area_codes`."""
+
+    def area_records(self, table: Table) -> Iterator[pa.RecordBatch] | None:
+        """The rows of one of the contract's area tables, if the source can give them."""
+
+    def blocks(self, contract: Contract, areas: Sequence[Area]) -> Iterator[Block]: ...
+
+    def close(self) -> None: ...

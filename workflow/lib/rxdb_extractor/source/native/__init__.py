@@ -1,0 +1,1 @@
+"""Classic databases: a .dic or .dicx dictionary with its .ptr and .rbf files."""

@@ -1,0 +1,96 @@
+"""The XML .dicx dictionary."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable
+from rxdb_extractor.source.native import declarations
+from rxdb_extractor.source.native.declarations import DeclarationError
+from rxdb_extractor.source.native.text import DEFAULT_ENCODING
+
+
+def parse_dicx(data: bytes, path: Path, encoding: str | None) -> Dictionary:
+    try:
+        document = fromstring(data, forbid_dtd=True)
+    except DefusedXmlException:
+        raise RxdbError(f"{path}: a dictionary may not declare a DTD or XML entities.") from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise RxdbError(f"{path}: not valid XML ({error}). Get a fresh copy.") from None
+    root = document.find("root")
+    if document.tag != "redDictionary_XML" or root is None:
+        raise RxdbError(f"{path}: not a REDATAM dictionary: it has no redDictionary_XML/root.")
+    entities: list[Entity] = []
+    _read_entity(root, [], path, entities)
+    return Dictionary(
+        file_name=path.name,
+        entities=tuple(entities),
+        label=_text(document, "general/label"),
+        # The XML's own encoding says nothing about the text in the data files.
+        encoding=encoding or DEFAULT_ENCODING,
+    )
+
+
+def _text(element: Element, tag: str) -> str:
+    return (element.findtext(tag) or "").strip()
+
+
+def _read_entity(element: Element, ancestors: list[str], path: Path, found: list[Entity]) -> None:
+    name = _text(element, "name")
+    declared = element.findall("variable")
+    variables_so_far = len(declared) + sum(len(entity.variables) for entity in found)
+    declarations.check_size(str(path), len(ancestors) + 1, len(found) + 1, variables_so_far)
+    variables = []
+    for variable in declared:
+        try:
+            variables.append(_variable(variable))
+        except DeclarationError as error:
+            place = f"{name}.{_text(variable, 'name')}"
+            raise RxdbError(f"{path}: variable {place[:80]!r}: {error}.") from None
+    entity = Entity(
+        name=name,
+        parent=ancestors[-1] if ancestors else None,
+        variables=tuple(variables),
+        label=_text(element, "label"),
+        alias=_text(element, "alias"),
+        documentation=_text(element, "documentation"),
+        selectable=_text(element, "selectable").lower() in ("true", "1"),
+        code_variable=_text(element, "refCode"),
+        label_variable=_text(element, "refLabel"),
+        weight_variable=_text(element, "weightVar"),
+        pointer_path=_text(element, "filename"),
+    )
+    found.append(declarations.declare_entity(entity))
+    for child in element.findall("entity"):
+        _read_entity(child, [*ancestors, name], path, found)
+
+
+def _variable(element: Element) -> Variable:
+    described = Variable(
+        name=_text(element, "name"),
+        kind="string",
+        label=_text(element, "label"),
+        alias=_text(element, "alias"),
+        group=_text(element, "group"),
+        documentation=_text(element, "documentation"),
+        categories=tuple(
+            (_text(category, "value"), _text(category, "label"))
+            for category in element.iter("valueLabelElement")
+        ),
+        storage=declarations.declare_storage(
+            _text(element, "varDicChoice/datasetType"),
+            _text(element, "varDicChoice/datasetSize"),
+            _text(element, "filename"),
+        ),
+    )
+    return declarations.declare_variable(
+        described,
+        _text(element, "varType"),
+        _text(element, "decimals"),
+        [(_text(span, "rangeMin"), _text(span, "rangeMax")) for span in element.findall("range")],
+        _text(element, "notappl"),
+        _text(element, "missing"),
+    )

@@ -1,0 +1,92 @@
+"""Find data files from the Windows paths that a dictionary carries."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from rxdb_extractor.errors import RxdbError
+
+# Only these are opened, so that a dictionary cannot pull other files into the output.
+_DATA_SUFFIXES = (".ptr", ".rbf", ".bin")
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _is_data_file(path: Path) -> bool:
+    return path.suffix.lower() in _DATA_SUFFIXES and os.path.isfile(path)
+
+
+class DataFiles:
+    def __init__(self, dictionary: Path) -> None:
+        self._dictionary = dictionary
+        self._folder = dictionary.parent
+        self._found: dict[str, Path | None] = {}
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+
+    def find(self, declared: str) -> Path | None:
+        if declared not in self._found:
+            parts = [part for part in re.split(r"[\\/]", declared) if part not in ("", ".")]
+            relative = not re.match(r"[A-Za-z]:|[\\/]", declared)
+            path = self._as_written(parts) if relative else None
+            self._found[declared] = path or self._by_longest_tail(declared, parts)
+        return self._found[declared]
+
+    def require(self, declared: str, purpose: str) -> Path:
+        path = self.find(declared)
+        if path is None:
+            raise RxdbError(
+                f"{self._dictionary}: the file of {purpose} is absent: '{declared}'. Put it in "
+                f"the dictionary's folder or below; its name must end in .ptr, .rbf or .bin."
+            )
+        return path
+
+    def _as_written(self, parts: list[str]) -> Path | None:
+        """Follow a relative path, which on Windows is in any letter case."""
+        path = self._folder
+        for part in parts:
+            names = [part] if os.path.exists(path / part) else self._listing(path)[_fold(part)]
+            if len(names) != 1:
+                return None
+            path /= names[0]
+        return path if _is_data_file(path) else None
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            self._listings[folder] = defaultdict(list)
+            for name in os.listdir(folder) if os.path.isdir(folder) else []:
+                self._listings[folder][_fold(name)].append(name)
+        return self._listings[folder]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for folder, _, names in os.walk(self._folder):
+            for name in names:
+                if name.lower().endswith(_DATA_SUFFIXES) and _is_data_file(Path(folder, name)):
+                    found[_fold(name)].append(Path(folder, name))
+        return found
+
+    def _by_longest_tail(self, declared: str, parts: list[str]) -> Path | None:
+        candidates = self._by_name.get(_fold(parts[-1])) if parts else None
+        if not candidates:
+            return None
+
+        def tail_length(path: Path) -> int:
+            # Only the part below the dictionary counts, so moving a database changes nothing.
+            on_disk = reversed(path.relative_to(self._folder).parts)
+            pairs = zip(reversed(parts), on_disk, strict=False)
+            return [*(_fold(ours) == _fold(theirs) for ours, theirs in pairs), False].index(False)
+
+        longest = max(map(tail_length, candidates))
+        best = sorted(path for path in candidates if tail_length(path) == longest)
+        if len(best) > 1:
+            raise RxdbError(
+                f"{self._dictionary}: '{declared}' could be {best[0]} or {best[1]}. "
+                "Move the copy that does not belong out of the dictionary's folder."
+            )
+        return best[0]

@@ -1,0 +1,146 @@
+"""Read records with their sequences and geography."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rxdb_extractor import arrays
+from rxdb_extractor.model.dictionary import ROOT_CODE, Dictionary, Entity
+from rxdb_extractor.model.tables import Contract, Table
+from rxdb_extractor.source.interface import SMALL_ROWS, Area, Block
+from rxdb_extractor.source.native import layout
+from rxdb_extractor.source.native.decode import decode_column, decode_text
+from rxdb_extractor.source.native.paths import DataFiles
+from rxdb_extractor.source.native.pointers import Hierarchy, Owners, Rows
+
+# Also bounds the work between two reports of progress.
+_MAX_BLOCK_AREAS = 256
+
+
+@dataclass(frozen=True)
+class RecordReader:
+    dictionary: Dictionary
+    files: DataFiles
+    hierarchy: Hierarchy
+
+    def batches(self, table: Table, scope: str, start: int, stop: int) -> Iterator[pa.RecordBatch]:
+        for first in range(start, stop, table.batch_rows):
+            yield self._batch(table, scope, first, min(first + table.batch_rows, stop))
+
+    def area_codes(self, entity: str) -> pa.Array:
+        rows = self.hierarchy.row_count(entity)
+        if rows == 0:
+            return arrays.from_texts([])
+        return self._codes(entity, self.hierarchy.owners(entity, 0, rows))[entity]
+
+    def blocks(self, contract: Contract, areas: Sequence[Area]) -> Iterator[Block]:
+        """Group small neighbours, as one decoding of many areas costs little more than of one."""
+        rows = np.array([area.row for area in areas], np.int64)
+        edges = np.unique(np.concatenate([rows, rows + 1]))
+        places = np.searchsorted(edges, rows)
+        first_rows = np.stack(
+            [
+                self.hierarchy.first_rows(contract.selection_entity, edges, table.entity)
+                for table in contract.tables
+            ]
+        )
+        starts, stops = first_rows[:, places], first_rows[:, places + 1]
+        capacity = np.array([table.batch_rows for table in contract.tables])
+        small = (stops - starts < SMALL_ROWS).all(axis=0)
+        first = 0
+        for end in range(1, len(areas) + 1):
+            if (
+                end < len(areas)
+                and end - first < _MAX_BLOCK_AREAS
+                and rows[end] == rows[end - 1] + 1
+                and small[first]
+                and small[end]
+                and (stops[:, end] - starts[:, first] <= capacity).all()
+            ):
+                continue
+            bounds = np.column_stack([starts[:, first], stops[:, first:end]])
+            by_entity = {t.entity: row for t, row in zip(contract.tables, bounds, strict=True)}
+            yield _Block(self, contract.identity_scope, areas[first:end], by_entity)
+            first = end
+
+    def _batch(self, table: Table, scope: str, start: int, stop: int) -> pa.RecordBatch:
+        length = stop - start
+        owners = self.hierarchy.owners(table.entity, start, stop)
+        columns = {}
+        for name, entity in table.sequences.items():
+            own, scopes = owners[entity], owners[scope]
+            firsts = self.hierarchy.first_rows(scope, scopes.rows, entity)
+            sequence = own.rows - firsts[np.searchsorted(scopes.starts, own.starts, "right") - 1]
+            lengths = np.diff(own.starts, append=length)
+            columns[name] = arrays.from_numbers(np.repeat(sequence.astype(np.int32) + 1, lengths))
+        codes = self._codes(self._deepest(table), owners)
+        for name, entity in table.geography.items():
+            indices = arrays.from_numbers(arrays.run_numbers(owners[entity].starts, length))
+            columns[name] = pa.DictionaryArray.from_arrays(indices, codes[entity], safe=False)
+        for column in table.stored:
+            name = column.variable.name
+            path = self.files.require(layout.storage_of(column.variable).path, name)
+            columns[name], mask = decode_column(path, column, self.dictionary.encoding, start, stop)
+            if column.mask:
+                columns[column.mask] = mask
+        return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+    def _deepest(self, table: Table) -> str:
+        return max(table.geography.values(), key=lambda name: len(self.dictionary.lineage(name)))
+
+    def _codes(self, deepest: str, owners: dict[str, Owners]) -> dict[str, pa.Array]:
+        """The full codes of the owners at each selectable level, down to `deepest`."""
+        codes = {self.dictionary.root.name: arrays.from_texts([ROOT_CODE])}
+        above = None
+        for entity in map(self.dictionary.entity, self.dictionary.lineage(deepest)):
+            if not entity.selectable:
+                continue
+            code = self._own_codes(entity, owners[entity.name].rows)
+            if above:
+                parents = np.searchsorted(owners[above].starts, owners[entity.name].starts, "right")
+                prefix = arrays.take(codes[above], parents - 1)
+                code = pc.binary_join_element_wise(prefix, code, arrays.text_scalar(""))
+            codes[entity.name], above = code, entity.name
+        return codes
+
+    def _own_codes(self, entity: Entity, rows: Rows) -> pa.Array:
+        variable = entity.variable(entity.code_variable)
+        storage = layout.storage_of(variable)
+        path = self.files.require(storage.path, f"{entity.name}.{variable.name}")
+        first, last = int(rows[0]), int(rows[-1])
+        codes = decode_text(path, variable, self.dictionary.encoding, first, last + 1)
+        if storage.format != "CHR":
+            # Without leading zeros, 1 + 11 and 11 + 1 would be the same code.
+            highest = max((int(high) for _, high in variable.ranges), default=2**storage.size)
+            codes = pc.ascii_lpad(codes, width=len(str(highest)), padding="0")
+        return arrays.take(codes, rows - first)
+
+
+@dataclass(frozen=True)
+class _Block:
+    reader: RecordReader
+    scope: str
+    areas: Sequence[Area]
+    bounds: dict[str, Rows]
+
+    def counts(self, table: Table) -> list[int]:
+        counts: list[int] = np.diff(self.bounds[table.entity]).tolist()
+        return counts
+
+    def batches(self, table: Table) -> Iterator[pa.RecordBatch]:
+        bounds = self.bounds[table.entity]
+        return self.reader.batches(table, self.scope, int(bounds[0]), int(bounds[-1]))
+
+    def query_hashes(self, table: Table) -> list[str]:
+        return []
+
+    def split(self) -> list[Block]:
+        return [
+            _Block(
+                self.reader, self.scope, [area], {e: b[i : i + 2] for e, b in self.bounds.items()}
+            )
+            for i, area in enumerate(self.areas)
+        ]

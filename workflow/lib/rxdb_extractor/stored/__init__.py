@@ -1,0 +1,1 @@
+"""A finished run on disk: its layout, checkpoints and codebook."""

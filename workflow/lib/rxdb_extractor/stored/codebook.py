@@ -1,0 +1,128 @@
+"""The codebook: a run's tables and variables, stored so that the run explains itself."""
+
+from decimal import Decimal
+
+from rxdb_extractor.documents import Document
+from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable, json_number
+from rxdb_extractor.model.states import States
+from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
+
+CODEBOOK_VERSION = "1"
+
+_ENTITY_FIELDS = (
+    "name",
+    "parent",
+    "label",
+    "alias",
+    "documentation",
+    "selectable",
+    "code_variable",
+    "label_variable",
+    "weight_variable",
+    "disclosure_threshold",
+)
+_VARIABLE_FIELDS = ("name", "kind", "label", "alias", "group", "documentation", "decimals")
+
+
+def to_codebook(contract: Contract) -> Document:
+    dictionary = contract.dictionary
+    stored = {table.entity: ("records", table) for table in contract.tables}
+    stored |= {table.entity: ("areas", table) for table in contract.area_tables}
+    return {
+        "codebook_version": CODEBOOK_VERSION,
+        "database": {
+            "name": dictionary.file_name,
+            "label": dictionary.label,
+            "encoding": dictionary.encoding,
+        },
+        "profile": contract.profile,
+        "selection_entity": contract.selection_entity,
+        "identity_scope": contract.identity_scope,
+        "scope_field": contract.scope_field,
+        "batch_width": contract.batch_width,
+        "foreign_keys": [key._asdict() for key in contract.foreign_keys],
+        "entities": [
+            {field: getattr(entity, field) for field in _ENTITY_FIELDS}
+            | _describe_table(*stored.get(entity.name, (None, Table(entity.name, {}, {}, ()))))
+            for entity in dictionary.entities
+        ],
+    }
+
+
+def _describe_table(stored_as: str | None, table: Table) -> Document:
+    return {
+        "stored_as": stored_as,
+        "sequences": [{"column": name, "entity": of} for name, of in table.sequences.items()],
+        "geography": [{"column": name, "entity": of} for name, of in table.geography.items()],
+        "keys": [key._asdict() for key in table.keys],
+        "primary_key": table.primary_key,
+        "blocked_variables": list(table.blocked_variables),
+        "variables": [_describe_column(column) for column in table.stored],
+    }
+
+
+def _describe_column(column: StoredColumn) -> Document:
+    variable = column.variable
+    return {field: getattr(variable, field) for field in _VARIABLE_FIELDS} | {
+        "type": column.type,
+        "nullable": column.nullable,
+        "mask": column.mask,
+        "ranges": [[json_number(low), json_number(high)] for low, high in variable.ranges],
+        "not_applicable": json_number(column.states.not_applicable),
+        "missing": json_number(column.states.missing),
+        "categories": [{"code": code, "label": label} for code, label in variable.categories],
+    }
+
+
+def from_codebook(codebook: Document) -> Contract:
+    """The contract that a run was made under. Its entities have only the extracted variables."""
+    tables = {entry["name"]: _table(entry) for entry in codebook["entities"]}
+    entities = tuple(
+        Entity(
+            **{field: entry[field] for field in _ENTITY_FIELDS},
+            variables=tuple(column.variable for column in tables[entry["name"]].stored),
+        )
+        for entry in codebook["entities"]
+    )
+    database = codebook["database"]
+    dictionary = Dictionary(database["name"], entities, database["label"], database["encoding"])
+    extracted = (dictionary.entity(spec["entity"]) for spec in codebook["profile"]["entities"])
+    return Contract(
+        dictionary=dictionary,
+        profile=codebook["profile"],
+        selection_entity=codebook["selection_entity"],
+        identity_scope=codebook["identity_scope"],
+        scope_field=codebook["scope_field"],
+        batch_width=codebook["batch_width"],
+        tables=tuple(tables[entity.name] for entity in extracted),
+        area_tables=tuple(
+            tables[entry["name"]] for entry in codebook["entities"] if entry["stored_as"] == "areas"
+        ),
+        foreign_keys=tuple(ForeignKey(**key) for key in codebook["foreign_keys"]),
+    )
+
+
+def _table(entry: Document) -> Table:
+    return Table(
+        entity=entry["name"],
+        sequences={item["column"]: item["entity"] for item in entry["sequences"]},
+        geography={item["column"]: item["entity"] for item in entry["geography"]},
+        stored=tuple(map(_column, entry["variables"])),
+        keys=tuple(Key(**key) for key in entry["keys"]),
+        primary_key=entry["primary_key"],
+        blocked_variables=tuple(entry["blocked_variables"]),
+    )
+
+
+def _column(entry: Document) -> StoredColumn:
+    states = States(
+        *(None if entry[state] is None else Decimal(str(entry[state])) for state in States._fields)
+    )
+    variable = Variable(
+        **{field: entry[field] for field in _VARIABLE_FIELDS},
+        ranges=tuple((Decimal(str(low)), Decimal(str(high))) for low, high in entry["ranges"]),
+        not_applicable=states.not_applicable,
+        missing=states.missing,
+        categories=tuple((item["code"], item["label"]) for item in entry["categories"]),
+    )
+    return StoredColumn(variable, entry["type"], entry["nullable"], states, entry["mask"])

@@ -1,0 +1,84 @@
+rule write_identity:
+    """Record what one job is to extract, and from which inputs."""
+    output:
+        identity=census.path(identity_path("{job}")),
+    log:
+        log_path("identity/{job}"),
+    wildcard_constraints:
+        job=r"[^/]+",
+    localrule: True
+    conda:
+        "../../envs/rxdb.yaml"
+    params:
+        command=script_command("write_identity"),
+        order=lambda wildcards: census.path(order_path(wildcards.job)),
+    shell:
+        "{params.command:q} {params.order:q} {output.identity:q} 2> {log:q}"
+
+
+rule extract_partition:
+    """Extract and validate one area."""
+    input:
+        census.partition_inputs,
+    output:
+        report=census.path(report_path("{partition}")),
+    log:
+        log_path("{partition}"),
+    wildcard_constraints:
+        partition=r"[^/=]+=[^/]+",
+    priority: job_seconds
+    conda:
+        "../../envs/rxdb.yaml"
+    resources:
+        mem_mb=job_mem_mb,
+        runtime=job_minutes,
+    params:
+        command=script_command("extract_partition"),
+        root=census.root,
+    shell:
+        "{params.command:q} {params.root:q} {input[0]:q} 2>&1 | tee -- {log:q} >&2"
+
+
+rule extract_shard:
+    """Extract and validate many areas in one job."""
+    input:
+        identity=ancient(census.path(identity_path("{shard}"))),
+    output:
+        receipt=census.path(receipt_path("{shard}")),
+    log:
+        log_path("{shard}"),
+    wildcard_constraints:
+        shard=r"shard-\d+",
+    priority: job_seconds
+    conda:
+        "../../envs/rxdb.yaml"
+    resources:
+        mem_mb=job_mem_mb,
+        runtime=job_minutes,
+    params:
+        command=script_command("extract_shard"),
+        root=census.root,
+    shell:
+        "{params.command:q} {params.root:q} {input.identity:q} {output.receipt:q}"
+        " 2>&1 | tee -- {log:q} >&2"
+
+
+rule write_run_manifest:
+    """Write the area tables, codebook and checksums, check the controls, and vouch for the run."""
+    input:
+        census.finish_inputs,
+    output:
+        manifest=census.path(layout.RUN_MANIFEST),
+    log:
+        log_path("run-manifest"),
+    conda:
+        "../../envs/rxdb.yaml"
+    threads: 4
+    resources:
+        mem_mb=job_mem_mb,
+        runtime=job_minutes,
+    params:
+        command=script_command("write_run_manifest"),
+        root=census.root,
+    shell:
+        "{params.command:q} {params.root:q} {threads} 2>&1 | tee -- {log:q} >&2"
