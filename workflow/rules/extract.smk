@@ -19,7 +19,7 @@ rule write_identity:
 rule extract_partition:
     """Extract and validate one area."""
     input:
-        census.partition_inputs,
+        unpack(census.partition_inputs),
     output:
         report=census.path(report_path("{partition}")),
     log:
@@ -36,7 +36,7 @@ rule extract_partition:
         command=script_command("extract_partition"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {input[0]:q} 2>&1 | tee -- {log:q} >&2"
+        "{params.command:q} {params.root:q} {input.identity:q} 2>&1 | tee -- {log:q} >&2"
 
 
 rule extract_shard:

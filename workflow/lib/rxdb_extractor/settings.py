@@ -51,7 +51,7 @@ def settings_from_config(config: Mapping[str, Any]) -> Settings:
     return Settings(**given)
 
 
-def _plain(key: str, value: object) -> object:
+def _plain(key: str, value: object) -> Any:
     if isinstance(value, os.PathLike) or (key in _PATH_SETTINGS and isinstance(value, str)):
         return os.path.expanduser(value)
     # `--config resume=false` arrives as text.

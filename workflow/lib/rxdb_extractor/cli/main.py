@@ -19,6 +19,12 @@ COMMANDS = {
     "extract": "extract one area",
     "extract-many": "extract many areas, by running the workflow",
     "validate": "print a slice's stored validation report",
+    "verify": "check that a slice's or a run's files are still the ones reported",
+    "diff": "compare two slices or runs by key and value",
+    "tabulate": "count records by variables, with labels",
+    "risk": "count the records that are unique or in small groups",
+    "export": "write a run as Parquet, CSV, Stata or SPSS files",
+    "qualify": "test your RedEngine against the native reader",
     "demo": "generate a synthetic census",
 }
 

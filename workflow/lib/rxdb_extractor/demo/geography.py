@@ -62,4 +62,5 @@ def draw_areas(random: np.random.Generator, radios: int) -> list[Areas]:
 def places(per_parent: Numbers) -> Numbers:
     """Each child's position within its parent, from 0."""
     firsts = np.cumsum(per_parent) - per_parent
-    return np.arange(per_parent.sum()) - np.repeat(firsts, per_parent)
+    positions: Numbers = np.arange(per_parent.sum()) - np.repeat(firsts, per_parent)
+    return positions

@@ -64,7 +64,7 @@ def key_uniqueness(contract: Contract, checkpoints: Sequence[Document]) -> Docum
     scoped = [
         table.entity
         for table in contract.tables
-        if table.primary_key in (key.output_field for key in table.keys)
+        if table.primary_key in [key.output_field for key in table.keys]
     ]
     return {
         "passed": not shared,

@@ -12,7 +12,7 @@ from rxdb_extractor.run.journal import Tally
 
 _REFRESH_SECONDS = 0.5
 _LOG_LINES = 10
-_MIN_SECONDS_BETWEEN_LINES = 5
+_MIN_LINE_SECONDS = 5
 
 
 class Progress:
@@ -62,7 +62,6 @@ class Progress:
                 self._bar = tqdm(total=1, bar_format=bar_format, leave=False, dynamic_ncols=True)
             self._bar.n = share
             self._bar.set_description_str(text)
-        elif int(share * _LOG_LINES) > self._lines:
-            if now - self._last_line >= _MIN_SECONDS_BETWEEN_LINES:
-                self._lines, self._last_line = int(share * _LOG_LINES), now
-                print(f"Extracted {text}", file=sys.stderr, flush=True)
+        elif int(share * _LOG_LINES) > self._lines and now - self._last_line >= _MIN_LINE_SECONDS:
+            self._lines, self._last_line = int(share * _LOG_LINES), now
+            print(f"Extracted {text}", file=sys.stderr, flush=True)

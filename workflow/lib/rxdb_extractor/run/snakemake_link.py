@@ -45,9 +45,11 @@ class WorkflowLink:
     def path(self, relative: str) -> str:
         return str(self.settings.root / relative)
 
-    def partition_inputs(self, wildcards: Any) -> list[str]:
-        own = [identity_path(wildcards.partition)]
-        return self._inputs(lambda conductor: conductor.partition_inputs(wildcards.partition), own)
+    def partition_inputs(self, wildcards: Any) -> dict[str, object]:
+        folder = wildcards.partition
+        own = [identity_path(folder)]
+        identity, *after = self._inputs(lambda conductor: conductor.partition_inputs(folder), own)
+        return {"identity": identity, "after": after}
 
     def finish_inputs(self, wildcards: Any) -> list[str]:
         return self._inputs(Conductor.finish_inputs, [])

@@ -49,7 +49,7 @@ class RecordReader:
         )
         starts, stops = first_rows[:, places], first_rows[:, places + 1]
         capacity = np.array([table.batch_rows for table in contract.tables])
-        small = (stops - starts < SMALL_ROWS).all(axis=0)
+        small = (stops - starts).max(axis=0) < SMALL_ROWS
         first = 0
         for end in range(1, len(areas) + 1):
             if (

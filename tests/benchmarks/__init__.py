@@ -1,0 +1,1 @@
+"""Timings. None of this runs as a test."""

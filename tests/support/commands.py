@@ -1,0 +1,67 @@
+"""Run the product as its users do."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+RXDB = [sys.executable, "-m", "rxdb_extractor"]
+SNAKEMAKE = [sys.executable, "-m", "snakemake"]
+
+
+class Result(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    @property
+    def error(self):
+        """The message of a command that was refused in the documented way."""
+        assert (self.code, self.json["status"]) == (2, "error"), self.text
+        assert self.stdout.count("\n") == 1
+        return self.json["error"]
+
+
+def run(command, *, expect=0, timeout=600, **options):
+    """`expect` is the exit code, or None for any. No command may end in a traceback."""
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
+    )
+    result = Result(done.returncode, done.stdout, done.stderr)
+    assert "Traceback" not in result.text, result.text
+    assert expect in (None, result.code), result.text
+    return result
+
+
+def rxdb(*arguments, **options):
+    return run([*RXDB, *arguments], **options)
+
+
+def refusal(*arguments, **options):
+    """The error message of an `rxdb` command that has to exit 2."""
+    return rxdb(*arguments, expect=2, **options).error
+
+
+def snakemake_command(*arguments, cores=2, **config):
+    settings = [f"{key}={value}" for key, value in config.items()]
+    return [
+        *SNAKEMAKE,
+        *map(str, arguments),
+        *("--snakefile", str(REPOSITORY / "Snakefile"), "--cores", str(cores)),
+        *(["--config", *settings] if settings else []),
+    ]
+
+
+def snakemake(directory, *arguments, expect=0, **config):
+    """Run the workflow in a working directory, with keywords as `--config`."""
+    return run(snakemake_command(*arguments, **config), expect=expect, cwd=directory)

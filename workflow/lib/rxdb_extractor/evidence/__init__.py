@@ -1,0 +1,1 @@
+"""Evidence about a finished run, beyond what its slices' reports prove."""

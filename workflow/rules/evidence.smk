@@ -1,0 +1,1 @@
+# Targets that describe a finished run.

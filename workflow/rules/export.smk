@@ -1,0 +1,1 @@
+# Targets that convert a finished run.
