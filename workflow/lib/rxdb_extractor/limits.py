@@ -13,6 +13,7 @@ MAX_ENTITIES = 256
 MAX_VARIABLES = 20_000
 MAX_TEXT_WIDTH = 32_767
 MAX_INVENTORY_ROWS = 2_000_000
+MAX_TABLE_CELLS = 20_000_000
 MAX_ENTITY_ROWS = 2**31 - 1
 
 
@@ -24,3 +25,10 @@ def read_limited(path: Path, limit: int) -> bytes:
     if size > limit:
         raise RxdbError(f"{path}: {size:,} bytes is past the limit of {limit:,} for this input.")
     return path.read_bytes()
+
+
+def check_limit(origin: Path | str, found: int, limit: int, what: str) -> None:
+    if found > limit:
+        raise RxdbError(
+            f"{origin}: past the limit of {limit:,} {what}. Check that this is the right file."
+        )

@@ -1,0 +1,143 @@
+"""Read a table of text as a person or a spreadsheet saved it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from rxdb_extractor import limits
+from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.spreadsheet import from_text
+
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp850"]
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_ROWS = 100
+
+SCIENTIFIC = re.compile(r"[0-9]+([.,][0-9]+)?[eE][-+]?[0-9]+")
+_NUMBER = re.compile(
+    r"""(?P<whole> [1-9][0-9]{0,2} (?P<group>[.,'’\s]) ([0-9]{2,3}(?P=group)){0,6} [0-9]{3}
+                 | [0-9]{1,24} )
+        ( (?!(?P=group)) [.,] (?P<fraction>[0-9]{1,24}) )?""",
+    re.VERBOSE,
+)
+
+
+class Row(NamedTuple):
+    """`cells` has every header, with "" for an empty cell. `place` is the file and the line."""
+
+    place: str
+    cells: dict[str, str]
+
+
+class Sheet(NamedTuple):
+    headers: list[str]
+    rows: list[Row]
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file that a person saved, with \\n for every line ending."""
+    import chardet
+
+    data = limits.read_limited(path, limit)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise RxdbError(f"{path}: this is a workbook or an archive. Save the sheet as CSV.")
+    encoding = chardet.detect(data, max_bytes=limit, include_encodings=_ENCODINGS)["encoding"]
+    return io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", "replace").read()
+
+
+def read_table_text(path: Path) -> str:
+    text = read_text(path, limits.MAX_TABLE_BYTES)
+    limits.check_limit(path, text.count("\n"), limits.MAX_INVENTORY_ROWS, "rows")
+    return text
+
+
+def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
+    """The rows below the first one that names all the required columns, empty rows left out."""
+    text = read_table_text(path)
+    header_line, separator, headers = _find_header(text, path, required)
+    limits.check_limit(path, len(headers) * text.count("\n"), limits.MAX_TABLE_CELLS, "cells")
+    for name in required:
+        if headers.count(name) > 1:
+            raise RxdbError(f"{path}, line {header_line}: two columns are `{name}`. Keep one.")
+    rows = []
+    for line, cells in _records(text, separator, path):
+        if line <= header_line or not any(cells):
+            continue
+        if any(cells[len(headers) :]):
+            raise RxdbError(
+                f"{path}, line {line}: there are more cells than the header's {len(headers)}. "
+                f"Name every column, and put a value that holds {separator!r} in double quotes."
+            )
+        cells += [""] * (len(headers) - len(cells))
+        named = {name: from_text(cell) for name, cell in zip(headers, cells, strict=False) if name}
+        rows.append(Row(f"{path}, line {line}", named))
+    return Sheet([name for name in headers if name], rows)
+
+
+def normalize_header(text: str) -> str:
+    return re.sub(r"[\s_-]+", "_", text.lower()).strip("_")
+
+
+def _find_header(text: str, path: Path, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The header settles the separator: it is the one that brings out the required names."""
+    for separator in _SEPARATORS:
+        for line, cells in islice(_records(text, separator, path), _HEADER_WITHIN_ROWS):
+            headers = [normalize_header(cell) for cell in cells]
+            if all(name in headers for name in required):
+                return line, separator, headers
+    raise RxdbError(
+        f"{path}: none of the first {_HEADER_WITHIN_ROWS} rows is a header with "
+        f"{', '.join(f'`{name}`' for name in required)}. Add one, with commas, semicolons, "
+        "tabs or bars between the names."
+    )
+
+
+def _records(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    lines = (match[0] for match in re.finditer(r".*\n|.+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, [cell.strip() for cell in cells]
+    except csv.Error as error:
+        raise RxdbError(
+            f"{path}, line {reader.line_num}: not a table ({error}). Look for an unclosed quote."
+        ) from None
+
+
+def parse_count(text: str, place: str) -> int:
+    """A count has no fraction, so 1.234 and 1,234 are both 1234."""
+    number = _to_decimal(_match_number(text, place))
+    if number != int(number):
+        raise RxdbError(f"{place}: the count {text!r} is not a whole number. Correct it.")
+    return int(number)
+
+
+def parse_number(text: str, place: str) -> Decimal:
+    """A number that may have decimals, after a point or a comma. It keeps their number."""
+    match = _match_number(text, place)
+    mark = match["group"]
+    if mark in (".", ",") and match[0].count(mark) == 1 and not match["fraction"]:
+        raise RxdbError(
+            f"{place}: {text!r} is ambiguous, as {mark!r} may mark thousands or decimals. "
+            f"Write {match[0].replace(mark, '')} or {match[0].replace(mark, '.')}0."
+        )
+    return _to_decimal(match)
+
+
+def _match_number(text: str, place: str) -> re.Match[str]:
+    if match := _NUMBER.fullmatch(text.strip()):
+        return match
+    if SCIENTIFIC.fullmatch(text.strip()):
+        raise RxdbError(
+            f"{place}: {text[:40]!r} is in scientific notation, which drops digits. "
+            "Write the number in full."
+        )
+    raise RxdbError(f"{place}: {text[:40]!r} is not a number from 0. Write it in digits.")
+
+
+def _to_decimal(match: re.Match[str]) -> Decimal:
+    return Decimal(f"{re.sub('[^0-9]', '', match['whole'])}.{match['fraction'] or ''}")
