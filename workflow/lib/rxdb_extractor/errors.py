@@ -10,13 +10,16 @@ class RxdbError(Exception):
 # OSError already names its file and cause, so it is reported in the same way.
 REPORTED_ERRORS = (RxdbError, OSError)
 
+# What code raises when a parsed document is not of the shape that it expects.
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known names nearest to a misspelt one."""
     import difflib
 
     by_upper = {candidate.upper(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.upper(), by_upper, n=3)
+    close = difflib.get_close_matches(name[:200].upper(), by_upper, n=3)
     if close:
         return f"Did you mean {' or '.join(by_upper[match] for match in close)}?"
     names = list(by_upper.values())

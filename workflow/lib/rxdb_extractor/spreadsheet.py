@@ -3,9 +3,14 @@
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def _is_guarded(cell: str) -> bool:
+    # Apostrophes that the text has already get one more, so that it reads back unchanged.
+    return cell.lstrip("'").startswith(FORMULA_STARTS)
+
+
 def as_text(cell: str) -> str:
-    return f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
+    return f"'{cell}" if _is_guarded(cell) else cell
 
 
 def from_text(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+    return cell.removeprefix("'") if _is_guarded(cell) else cell

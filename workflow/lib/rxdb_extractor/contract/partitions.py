@@ -1,16 +1,22 @@
 """Match inventory rows to the source's areas, before any work."""
 
+import re
 from bisect import bisect
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from rxdb_extractor.contract.inventory import InventoryRow, read_inventory
 from rxdb_extractor.contract.names import folder_names
+from rxdb_extractor.contract.sheets import SCIENTIFIC
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.interface import Area, Source
+
+# How a spreadsheet or a data frame dresses a code: '061, ="061", "061" or 61.0.
+_DRESSED = re.compile(r"""'(.*)|=?"(.*)"|([0-9]+)[.,]00?""")
 
 
 class Partition(NamedTuple):
@@ -50,23 +56,69 @@ def list_partitions(source: Source, contract: Contract, settings: Settings) -> l
 
 def find_areas(entity: str, known: list[str] | None, rows: Sequence[InventoryRow]) -> list[Area]:
     """Refuse a code that is repeated, or that the source does not have."""
-    positions = dict(zip(known or [], range(len(known or [])), strict=True))
+    codes = _KnownCodes(entity, known)
     areas: dict[str, Area] = {}
-    for code, _, place in rows:
-        if known is not None and code not in positions:
-            raise RxdbError(
-                f"{place}: there is no {entity} with the code {code[:60]!r}. The nearest are "
-                f"{', '.join(_nearest(code, known)) or 'none'}; `rxdb partitions` lists them all."
-            )
-        if code in areas:
-            raise RxdbError(f"{place}: the code {code!r} is repeated. List each area once.")
-        areas[code] = Area(code, positions.get(code))
+    for written, _, place in rows:
+        area = codes.find(written, place)
+        if area.code in areas:
+            raise RxdbError(f"{place}: the code {area.code!r} is repeated. List each area once.")
+        areas[area.code] = area
     return list(areas.values())
 
 
-def _nearest(code: str, known: list[str]) -> list[str]:
-    """The codes that would stand beside it, after the one that it spells without its zeros."""
-    ordered = sorted(known)
-    place = bisect(ordered, code)
-    same_number = [other for other in ordered if other.lstrip("0") == code.lstrip("0")]
-    return list(dict.fromkeys(same_number + ordered[max(place - 2, 0) : place + 2]))
+class _KnownCodes:
+    def __init__(self, entity: str, known: list[str] | None) -> None:
+        self._entity = entity
+        self._can_list = known is not None
+        self._rows = {code: row for row, code in enumerate(known or [])}
+
+    def find(self, written: str, place: str) -> Area:
+        if written in self._rows:
+            return Area(written, self._rows[written])
+        dressed = _DRESSED.fullmatch(written.strip())
+        code = "".join(dressed.groups("")) if dressed else written.strip()
+        if not code:
+            raise RxdbError(f"{place}: the code is empty. Fill it in, or remove the row.")
+        matches = [code] if code in self._rows else self._with_padding(code)
+        if len(matches) == 1:
+            return Area(matches[0], self._rows[matches[0]])
+        if matches:
+            raise RxdbError(
+                f"{place}: {code!r} has lost its leading zeros, and could be {matches[0]!r} or "
+                f"{matches[1]!r}. Write the code in full."
+            )
+        # Where codes cannot be listed, one such as 12E4 may be real.
+        if SCIENTIFIC.fullmatch(code) and (self._can_list or not code.isalnum()):
+            raise RxdbError(
+                f"{place}: the code {code[:60]!r} is in scientific notation, so a spreadsheet has "
+                "dropped digits. Format the column as text, and enter the codes again."
+            )
+        if not self._can_list:
+            return Area(code)
+        raise RxdbError(
+            f"{place}: there is no {self._entity} with the code {code[:60]!r}. The nearest are "
+            f"{', '.join(self._nearest(code)) or 'none'}; `rxdb partitions` lists them all."
+        )
+
+    @cached_property
+    def _by_unpadded(self) -> dict[str, list[str]]:
+        codes: dict[str, list[str]] = {}
+        for code in filter(None, self._rows):
+            codes.setdefault(code.strip().lstrip("0"), []).append(code)
+        return codes
+
+    def _with_padding(self, code: str) -> list[str]:
+        """The codes that become this one when leading zeros or blanks are dropped."""
+        same = self._by_unpadded.get(code.lstrip("0"), [])
+        return [
+            other
+            for other in same
+            if other.strip() == code or (code.isdigit() and other.endswith(code))
+        ]
+
+    def _nearest(self, code: str) -> list[str]:
+        """The codes that would stand beside it, after any that differ only in their zeros."""
+        ordered = sorted(self._rows)
+        place = bisect(ordered, code)
+        same = self._by_unpadded.get(code.lstrip("0"), [])
+        return list(dict.fromkeys(same + ordered[max(place - 2, 0) : place + 2]))

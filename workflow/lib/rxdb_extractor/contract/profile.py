@@ -1,38 +1,31 @@
 """Read a written profile, and apply the settings that override it."""
 
-import json
 from pathlib import Path
+from typing import Any
 
 from rxdb_extractor.bundle import check_schema
 from rxdb_extractor.contract.names import ColumnNames
+from rxdb_extractor.contract.saved import read_document
 from rxdb_extractor.documents import Document
 from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.limits import MAX_PROFILE_BYTES, read_limited
+from rxdb_extractor.limits import MAX_PROFILE_BYTES
 from rxdb_extractor.model.dictionary import Dictionary
 
 
 def read_profile(path: Path) -> Document:
-    data = read_limited(path, MAX_PROFILE_BYTES)
-    profile = _parse_json(data, path) if path.suffix.lower() == ".json" else _parse_yaml(data, path)
+    profile: Document = _without_blanks(read_document(path, MAX_PROFILE_BYTES))
+    if isinstance(profile, dict) and isinstance(profile.get("entities"), list):
+        profile["entities"] = list(map(_without_blanks, profile["entities"]))
     check_schema(profile, "profile", str(path))
-    assert isinstance(profile, dict)
     return profile
 
 
-def _parse_json(data: bytes, path: Path) -> object:
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise RxdbError(f"{path}: not valid JSON: {error}.") from None
-
-
-def _parse_yaml(data: bytes, path: Path) -> object:
-    import yaml
-
-    try:
-        return yaml.safe_load(data)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise RxdbError(f"{path}: not valid YAML: {' '.join(str(error).split())}.") from None
+def _without_blanks(mapping: Any) -> Any:
+    """A key with nothing after it, as when its items are commented out, is not given."""
+    if not isinstance(mapping, dict):
+        return mapping
+    # An empty `variables` is left to be refused: dropping it would extract every variable.
+    return {key: value for key, value in mapping.items() if value is not None or key == "variables"}
 
 
 def with_selection(profile: Document, dictionary: Dictionary, entity: str) -> Document:

@@ -1,7 +1,6 @@
 """Read a table of text as a person or a spreadsheet saved it."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -10,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rxdb_extractor import limits
+from rxdb_extractor.contract.saved import read_text
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.spreadsheet import from_text
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp850"]
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
 
@@ -38,20 +37,10 @@ class Sheet(NamedTuple):
     rows: list[Row]
 
 
-def read_text(path: Path, limit: int) -> str:
-    """The text of a file that a person saved, with \\n for every line ending."""
-    import chardet
-
-    data = limits.read_limited(path, limit)
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise RxdbError(f"{path}: this is a workbook or an archive. Save the sheet as CSV.")
-    encoding = chardet.detect(data, max_bytes=limit, include_encodings=_ENCODINGS)["encoding"]
-    return io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", "replace").read()
-
-
 def read_table_text(path: Path) -> str:
     text = read_text(path, limits.MAX_TABLE_BYTES)
-    limits.check_limit(path, text.count("\n"), limits.MAX_INVENTORY_ROWS, "rows")
+    limits.check_limit(path, text.count("\n") - 1, limits.MAX_INVENTORY_ROWS, "rows")
+    limits.check_limit(path, max(map(text.count, _SEPARATORS)), limits.MAX_TABLE_CELLS, "cells")
     return text
 
 
@@ -59,12 +48,14 @@ def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
     """The rows below the first one that names all the required columns, empty rows left out."""
     text = read_table_text(path)
     header_line, separator, headers = _find_header(text, path, required)
+    limits.check_limit(path, len(headers), limits.MAX_TABLE_COLUMNS, "columns")
     limits.check_limit(path, len(headers) * text.count("\n"), limits.MAX_TABLE_CELLS, "cells")
     for name in required:
         if headers.count(name) > 1:
             raise RxdbError(f"{path}, line {header_line}: two columns are `{name}`. Keep one.")
     rows = []
-    for line, cells in _records(text, separator, path):
+    # The added line is an empty last record, unless an open quote swallows it.
+    for line, cells in _records(f"{text}\n\n", separator, path):
         if line <= header_line or not any(cells):
             continue
         if any(cells[len(headers) :]):
@@ -75,6 +66,8 @@ def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
         cells += [""] * (len(headers) - len(cells))
         named = {name: from_text(cell) for name, cell in zip(headers, cells, strict=False) if name}
         rows.append(Row(f"{path}, line {line}", named))
+    if cells:
+        raise RxdbError(f"{path}, line {line}: a double quote is never closed. Close or remove it.")
     return Sheet([name for name in headers if name], rows)
 
 
@@ -86,7 +79,7 @@ def _find_header(text: str, path: Path, required: Sequence[str]) -> tuple[int, s
     """The header settles the separator: it is the one that brings out the required names."""
     for separator in _SEPARATORS:
         for line, cells in islice(_records(text, separator, path), _HEADER_WITHIN_ROWS):
-            headers = [normalize_header(cell) for cell in cells]
+            headers = list(map(normalize_header, cells[: limits.MAX_TABLE_COLUMNS + 1]))
             if all(name in headers for name in required):
                 return line, separator, headers
     raise RxdbError(
@@ -97,14 +90,17 @@ def _find_header(text: str, path: Path, required: Sequence[str]) -> tuple[int, s
 
 
 def _records(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each record's cells, with the line on which it starts."""
     lines = (match[0] for match in re.finditer(r".*\n|.+", text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
         for cells in reader:
-            yield reader.line_num, [cell.strip() for cell in cells]
+            yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
     except csv.Error as error:
         raise RxdbError(
-            f"{path}, line {reader.line_num}: not a table ({error}). Look for an unclosed quote."
+            f"{path}, line {line}: not a table ({error}). Look for an unclosed quote."
         ) from None
 
 
