@@ -45,7 +45,8 @@ def test_every_entity_of_nueva_miranda_is_extracted(miranda_run):
     ("entity", "variable", "first_code", "counts"),
     [
         ("PERSON", "SEXO", 1, [26834, 25355]),
-        ("PERSON", "ECIVIL", 1, [16789, 1346, 13676, 1781, 610, 22]),
+        # Those under 15 have the code 0.
+        ("PERSON", "ECIVIL", 0, [9454 + 8511, 16789, 1346, 13676, 1781, 610, 22]),
         ("PERSON", "ALFAB", 0, [35338, 8413, 8438]),
         ("VIVIEN", "TIPOVI", 1, [12319, 99, 1131, 18, 13, 192, 16, 53, 12, 18, 26, 18, 4]),
     ],
