@@ -11,6 +11,7 @@ dependencies:
   - defusedxml
   - filelock
   - jinja2
+  - psutil
   - pyreadstat
   - python-duckdb
   - python-fastjsonschema

@@ -17,6 +17,13 @@ from rxdb_extractor.source.interface import Source
 def write_area_table(
     source: Source, contract: Contract, table: Table, records: Iterator[pa.RecordBatch], path: Path
 ) -> None:
+    areas = area_table(source, contract, table, records)
+    pq.write_table(areas, path, compression="zstd", store_schema=False)
+
+
+def area_table(
+    source: Source, contract: Contract, table: Table, records: Iterator[pa.RecordBatch]
+) -> pa.Table:
     """Every area of the database, with its variables and its count of each extracted entity."""
     schema = arrow_schema(table)
     batches = [assemble(batch, table, contract.scope_field, schema) for batch in records]
@@ -27,4 +34,4 @@ def write_area_table(
         if counts is not None:
             field = pa.field(names.get(f"{counted.entity.lower()}_count"), pa.int64(), False)
             areas = areas.append_column(field, arrays.from_numbers(np.array(counts, np.int64)))
-    pq.write_table(areas, path, compression="zstd", store_schema=False)
+    return areas

@@ -16,6 +16,7 @@ from rxdb_extractor.errors import REPORTED_ERRORS, RxdbError
 from rxdb_extractor.run.conductor import Conductor, Host, Needs, identity_path
 from rxdb_extractor.run.orders import FINISH_JOB
 from rxdb_extractor.settings import settings_from_config
+from rxdb_extractor.stored import layout
 
 _EXTRACTING_RULES = ("extract_partition", "extract_shard")
 
@@ -54,6 +55,12 @@ class WorkflowLink:
     def finish_inputs(self, wildcards: Any) -> list[str]:
         return self._inputs(Conductor.finish_inputs, [])
 
+    def after_run(self, output: str, is_current: Callable[[], bool]) -> str:
+        """The input of a job that works on the finished run. It reruns unless it is current."""
+        if self._workflow.is_main_process and not is_current():
+            self._workflow.dag.forcefiles.add(self.path(output))
+        return self.path(layout.RUN_MANIFEST)
+
     def needs(self, wildcards: Any) -> Needs:
         job = next(iter(wildcards), FINISH_JOB)
         return self._conductor.needs.get(job, Needs()) if self._conductor else Needs()
@@ -88,7 +95,7 @@ class WorkflowLink:
         cores = (resources.local_cores if on_cluster else resources.cores) or 1
         forced = set(dag.forcefiles)
         if any(name.endswith("write_run_manifest") for name in forced_rules):
-            forced.add(self.path("run-manifest.json"))
+            forced.add(self.path(layout.RUN_MANIFEST))
 
         def in_root(files: Any) -> frozenset[str]:
             return frozenset(os.path.relpath(file, self.settings.root) for file in files)

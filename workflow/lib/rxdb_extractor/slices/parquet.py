@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from rxdb_extractor.documents import Document, semantic_hash
 from rxdb_extractor.model.tables import Table
 from rxdb_extractor.slices.assemble import arrow_schema
+from rxdb_extractor.source.interface import SMALL_ROWS
 
 
 class Written(NamedTuple):
@@ -37,6 +38,7 @@ def layout_for(table: Table, *, small: bool) -> Layout:
         "compression": dict.fromkeys(keys if small else others + integers, "zstd"),
         "write_statistics": False if small else list(table.geography),
         "store_schema": False,
+        "write_batch_size": SMALL_ROWS,
     }
     return Layout(arrow_schema(table, encoded_geography=not small), options)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rxdb_extractor import arrays
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.limits import MAX_ENTITY_ROWS
 from rxdb_extractor.model.dictionary import Dictionary
@@ -71,12 +72,18 @@ class PointerFile:
 
     def parents(self, children: Rows) -> Rows:
         """The parent row of each of some ascending child rows."""
-        first, last = (
-            bisect_right(range(self._entries), int(child), key=self._entry) - 1
-            for child in (children[0], children[-1])
-        )
+        with open(self.path, "rb", buffering=0) as file:
+
+            def entry(index: int) -> int:
+                file.seek(4 * index)
+                return int.from_bytes(file.read(4), "little")
+
+            first, last = (
+                bisect_right(range(self._entries), int(child), key=entry) - 1
+                for child in (children[0], children[-1])
+            )
         window = read_items(self.path, "<u4", first, last + 1)
-        return np.searchsorted(window, children.astype(np.uint32), side="right") + (first - 1)
+        return first + arrays.runs_of(children.astype(np.uint32), window)
 
 
 class Hierarchy:

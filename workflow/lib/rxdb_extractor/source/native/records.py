@@ -39,8 +39,8 @@ class RecordReader:
     def blocks(self, contract: Contract, areas: Sequence[Area]) -> Iterator[Block]:
         """Group small neighbours, as one decoding of many areas costs little more than of one."""
         rows = np.array([area.row for area in areas], np.int64)
-        edges = np.unique(np.concatenate([rows, rows + 1]))
-        places = np.searchsorted(edges, rows)
+        edges = np.sort(np.concatenate([rows, rows + 1]))
+        places = np.searchsorted(edges, rows, side="right") - 1
         first_rows = np.stack(
             [
                 self.hierarchy.first_rows(contract.selection_entity, edges, table.entity)
@@ -73,7 +73,7 @@ class RecordReader:
         for name, entity in table.sequences.items():
             own, scopes = owners[entity], owners[scope]
             firsts = self.hierarchy.first_rows(scope, scopes.rows, entity)
-            sequence = own.rows - firsts[np.searchsorted(scopes.starts, own.starts, "right") - 1]
+            sequence = own.rows - firsts[arrays.runs_of(own.starts, scopes.starts)]
             lengths = np.diff(own.starts, append=length)
             columns[name] = arrays.from_numbers(np.repeat(sequence.astype(np.int32) + 1, lengths))
         codes = self._codes(self._deepest(table), owners)
@@ -100,8 +100,8 @@ class RecordReader:
                 continue
             code = self._own_codes(entity, owners[entity.name].rows)
             if above:
-                parents = np.searchsorted(owners[above].starts, owners[entity.name].starts, "right")
-                prefix = arrays.take(codes[above], parents - 1)
+                parents = arrays.runs_of(owners[entity.name].starts, owners[above].starts)
+                prefix = arrays.take(codes[above], parents)
                 code = pc.binary_join_element_wise(prefix, code, arrays.text_scalar(""))
             codes[entity.name], above = code, entity.name
         return codes
