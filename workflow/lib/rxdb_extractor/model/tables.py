@@ -94,3 +94,5 @@ class Contract:
     tables: tuple[Table, ...]
     area_tables: tuple[Table, ...]
     foreign_keys: tuple[ForeignKey, ...]
+    # Columns of the profile that the source cannot fill.
+    geography_left_out: tuple[str, ...] = ()

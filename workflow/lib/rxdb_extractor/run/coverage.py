@@ -45,6 +45,10 @@ def left_out(contract: Contract) -> Document:
         for name in (f"{entity.name}.{v.name}" for v in entity.variables if v.name not in kept):
             verb = "blocks" if name in table.blocked_variables else "does not list"
             variables.append({"variable": name, "reason": f"the profile {verb} it"})
+    variables += [
+        {"variable": name, "reason": "the engine gives no codes above the selection"}
+        for name in contract.geography_left_out
+    ]
     return {"entities": entities, "variables": variables}
 
 

@@ -133,6 +133,7 @@ class SliceWriter:
             "identity_scope": contract.identity_scope,
             "scope_field": contract.scope_field,
             "scope_source": self._provenance["geography_key_mode"],
+            "geography_left_out": list(contract.geography_left_out),
             "batch_width": contract.batch_width,
             "entities": {
                 table.entity: {
