@@ -1,6 +1,7 @@
 """The settings of a run: one name each, as a config key and as a flag."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,11 +35,20 @@ class Settings(NamedTuple):
     def root(self) -> Path:
         return Path(self.output_root or Path("results", Path(self.database).stem))
 
+    @property
+    def bridge_command(self) -> list[str]:
+        """The bridge's words, split as a shell would, with its files named from anywhere."""
+        try:
+            words = shlex.split(self.bridge or "")
+        except ValueError as error:
+            raise RxdbError(f"bridge: {error}. Quote the command as for a shell.") from None
+        return [os.path.abspath(word) if os.path.isfile(word) else word for word in words]
+
     def absolute(self) -> "Settings":
         """The same settings, for use from another working directory."""
         values = self._replace(output_root=str(self.root))._asdict()
         paths = {key: os.path.abspath(values[key]) for key in _PATH_SETTINGS if values[key]}
-        return Settings(**values | paths)
+        return Settings(**values | paths)._replace(bridge=shlex.join(self.bridge_command) or None)
 
 
 def settings_from_config(config: Mapping[str, Any]) -> Settings:

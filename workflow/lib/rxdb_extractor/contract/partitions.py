@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -95,9 +95,10 @@ class _KnownCodes:
             )
         if not self._can_list:
             return Area(code)
+        nearest = ", ".join(nearest_codes(code, self._rows)) or "none"
         raise RxdbError(
             f"{place}: there is no {self._entity} with the code {code[:60]!r}. The nearest are "
-            f"{', '.join(self._nearest(code)) or 'none'}; `rxdb partitions` lists them all."
+            f"{nearest}; `rxdb partitions` lists them all."
         )
 
     @cached_property
@@ -116,9 +117,10 @@ class _KnownCodes:
             if other.strip() == code or (code.isdigit() and other.endswith(code))
         ]
 
-    def _nearest(self, code: str) -> list[str]:
-        """The codes that would stand beside it, after any that differ only in their zeros."""
-        ordered = sorted(self._rows)
-        place = bisect(ordered, code)
-        same = self._by_unpadded.get(code.lstrip("0"), [])
-        return list(dict.fromkeys(same + ordered[max(place - 2, 0) : place + 2]))
+
+def nearest_codes(code: str, known: Iterable[str]) -> list[str]:
+    """The codes that would stand beside it, after any that differ from it only in their zeros."""
+    ordered = sorted(known)
+    place = bisect(ordered, code)
+    same_number = [other for other in ordered if other.lstrip("0") == code.lstrip("0")]
+    return list(dict.fromkeys(same_number + ordered[max(place - 2, 0) : place + 2]))

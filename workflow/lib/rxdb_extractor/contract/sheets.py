@@ -16,7 +16,8 @@ from rxdb_extractor.spreadsheet import from_text
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
 
-SCIENTIFIC = re.compile(r"[0-9]+([.,][0-9]+)?[eE][-+]?[0-9]+")
+SCIENTIFIC = re.compile(r"[0-9]{1,24}([.,][0-9]{1,24})?[eE][-+]?[0-9]{1,3}")
+_AMBIGUOUS = re.compile(r"([1-9][0-9]{0,2})([.,])([0-9]{3})")
 _NUMBER = re.compile(
     r"""(?P<whole> [1-9][0-9]{0,2} (?P<group>[.,'’\s]) ([0-9]{2,3}(?P=group)){0,6} [0-9]{3}
                  | [0-9]{1,24} )
@@ -106,7 +107,7 @@ def _records(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[
 
 def parse_count(text: str, place: str) -> int:
     """A count has no fraction, so 1.234 and 1,234 are both 1234."""
-    number = _to_decimal(_match_number(text, place))
+    number = _to_decimal(text.strip(), place)
     if number != int(number):
         raise RxdbError(f"{place}: the count {text!r} is not a whole number. Correct it.")
     return int(number)
@@ -114,26 +115,25 @@ def parse_count(text: str, place: str) -> int:
 
 def parse_number(text: str, place: str) -> Decimal:
     """A number that may have decimals, after a point or a comma. It keeps their number."""
-    match = _match_number(text, place)
-    mark = match["group"]
-    if mark in (".", ",") and match[0].count(mark) == 1 and not match["fraction"]:
+    if match := _AMBIGUOUS.fullmatch(text.strip()):
+        whole, mark, rest = match.groups()
         raise RxdbError(
             f"{place}: {text!r} is ambiguous, as {mark!r} may mark thousands or decimals. "
-            f"Write {match[0].replace(mark, '')} or {match[0].replace(mark, '.')}0."
+            f"Write {whole}{rest} or {whole}.{rest}0."
         )
-    return _to_decimal(match)
+    return _to_decimal(text.strip(), place)
 
 
-def _match_number(text: str, place: str) -> re.Match[str]:
-    if match := _NUMBER.fullmatch(text.strip()):
-        return match
-    if SCIENTIFIC.fullmatch(text.strip()):
+def _to_decimal(text: str, place: str) -> Decimal:
+    if match := _NUMBER.fullmatch(text):
+        return Decimal(f"{re.sub('[^0-9]', '', match['whole'])}.{match['fraction'] or ''}")
+    if not SCIENTIFIC.fullmatch(text):
+        raise RxdbError(f"{place}: {text[:40]!r} is not a number from 0. Write it in digits.")
+    number = Decimal(text.replace(",", "."))
+    # 2.57E+02 shows every digit, and 4.56E+07 hides five.
+    if int(number.as_tuple().exponent) > 0:
         raise RxdbError(
-            f"{place}: {text[:40]!r} is in scientific notation, which drops digits. "
+            f"{place}: {text!r} is in scientific notation, which has dropped digits. "
             "Write the number in full."
         )
-    raise RxdbError(f"{place}: {text[:40]!r} is not a number from 0. Write it in digits.")
-
-
-def _to_decimal(match: re.Match[str]) -> Decimal:
-    return Decimal(f"{re.sub('[^0-9]', '', match['whole'])}.{match['fraction'] or ''}")
+    return number
