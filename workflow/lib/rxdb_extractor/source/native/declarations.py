@@ -6,7 +6,6 @@ from dataclasses import replace
 from decimal import Decimal
 
 from rxdb_extractor import limits
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Entity, Kind, Storage, Variable
 
 _KINDS: dict[str, Kind] = {"": "integer", "INTEGER": "integer", "REAL": "real", "STRING": "string"}
@@ -118,10 +117,6 @@ def declare_entity(entity: Entity) -> Entity:
 
 
 def check_size(origin: str, depth: int, entities: int, variables: int) -> None:
-    for what, found, limit in (
-        ("levels of entities", depth, limits.MAX_NESTING),
-        ("entities", entities, limits.MAX_ENTITIES),
-        ("variables", variables, limits.MAX_VARIABLES),
-    ):
-        if found > limit:
-            raise RxdbError(f"{origin}: the dictionary is past the limit of {limit:,} {what}.")
+    limits.check_limit(origin, depth, limits.MAX_NESTING, "levels of entities")
+    limits.check_limit(origin, entities, limits.MAX_ENTITIES, "entities")
+    limits.check_limit(origin, variables, limits.MAX_VARIABLES, "variables")

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from rxdb_extractor import limits
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable
 from rxdb_extractor.source.native import declarations
@@ -56,6 +57,8 @@ def parse_dic(data: bytes, path: Path, encoding: str | None) -> Dictionary:
     _read_entity(cursor, str(path), [cursor.text("the root's name")], entities)
     if cursor.text("the end of the dictionary"):
         raise cursor.error("there is a second root entity")
+    labels = sum(v.value_labels.count(b"\t") for entity in entities for v in entity.variables)
+    limits.check_limit(path, labels, limits.MAX_VALUE_LABELS, "value labels")
     encoding = encoding or _detect_encoding(entities)
     return Dictionary(
         file_name=path.name,
@@ -149,7 +152,7 @@ def _variable(raw: _RawVariable, encoding: str) -> Variable:
     if declaration is None:
         raise DeclarationError(f"{text['declaration'][:60]!r} does not declare a data file")
     data_format, path, size = declaration.groups("")
-    options = {key.upper(): value for key, value in _OPTION.findall(text["options"])}
+    options = {option[1].upper(): option[2] for option in _OPTION.finditer(text["options"])}
     labelled = (entry.strip().partition(" ") for entry in text["value_labels"].split("\t"))
     described = Variable(
         name=text["name"],

@@ -1,23 +1,53 @@
 """The XML .dicx dictionary."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
+from defusedxml.ElementTree import XMLParser
 
+from rxdb_extractor import limits
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable
 from rxdb_extractor.source.native import declarations
 from rxdb_extractor.source.native.declarations import DeclarationError
 from rxdb_extractor.source.native.text import DEFAULT_ENCODING
 
+# Entities nest, and the deepest one's variables have a few levels of their own.
+_MAX_XML_DEPTH = limits.MAX_NESTING + 8
+
+
+class _ShallowTree(TreeBuilder):
+    """Stops at too deep a level, before the rest is built."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        self._depth = 0
+
+    def start(self, tag: Any, attributes: Any, /) -> Element:
+        self._depth += 1
+        if self._depth > _MAX_XML_DEPTH:
+            raise limits.past_limit(self._path, limits.MAX_NESTING, "levels of nesting")
+        return super().start(tag, attributes)
+
+    def end(self, tag: Any, /) -> Element:
+        self._depth -= 1
+        return super().end(tag)
+
 
 def parse_dicx(data: bytes, path: Path, encoding: str | None) -> Dictionary:
+    markup = data.count(b"<") + data.count(b"=")
+    limits.check_limit(path, markup, limits.MAX_XML_TAGS, "XML tags and attributes")
+    parser = XMLParser(target=_ShallowTree(path), forbid_dtd=True)
     try:
-        document = fromstring(data, forbid_dtd=True)
+        parser.feed(data)
+        document = parser.close()
     except DefusedXmlException:
-        raise RxdbError(f"{path}: a dictionary may not declare a DTD or XML entities.") from None
+        raise RxdbError(
+            f"{path}: a dictionary may not declare a DTD or XML entities. Remove its DOCTYPE."
+        ) from None
     except (ParseError, LookupError, ValueError) as error:
         raise RxdbError(f"{path}: not valid XML ({error}). Get a fresh copy.") from None
     root = document.find("root")

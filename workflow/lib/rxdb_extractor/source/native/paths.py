@@ -8,28 +8,28 @@ from functools import cached_property
 from pathlib import Path
 
 from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.limits import MAX_PATH_LENGTH, check_limit
 
 # Only these are opened, so that a dictionary cannot pull other files into the output.
-_DATA_SUFFIXES = (".ptr", ".rbf", ".bin")
+_REDATAM_SUFFIXES = (".ptr", ".rbf")
+_DATA_SUFFIXES = (*_REDATAM_SUFFIXES, ".bin")
 
 
 def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _is_data_file(path: Path) -> bool:
-    return path.suffix.lower() in _DATA_SUFFIXES and os.path.isfile(path)
-
-
 class DataFiles:
     def __init__(self, dictionary: Path) -> None:
         self._dictionary = dictionary
         self._folder = dictionary.parent
+        self._real_folder = self._folder.resolve()
         self._found: dict[str, Path | None] = {}
         self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def find(self, declared: str) -> Path | None:
         if declared not in self._found:
+            check_limit(self._dictionary, len(declared), MAX_PATH_LENGTH, "characters in a path")
             parts = [part for part in re.split(r"[\\/]", declared) if part not in ("", ".")]
             relative = not re.match(r"[A-Za-z]:|[\\/]", declared)
             path = self._as_written(parts) if relative else None
@@ -41,9 +41,19 @@ class DataFiles:
         if path is None:
             raise RxdbError(
                 f"{self._dictionary}: the file of {purpose} is absent: '{declared}'. Put it in "
-                f"the dictionary's folder or below; its name must end in .ptr, .rbf or .bin."
+                "the dictionary's folder or below; its name must end in .ptr, .rbf or .bin, "
+                "and a link must lead to a .ptr or .rbf file."
             )
         return path
+
+    def _is_data_file(self, path: Path) -> bool:
+        """Judged by where links and `..` really lead."""
+        if path.suffix.lower() not in _DATA_SUFFIXES or not os.path.isfile(path):
+            return False
+        target = path.resolve()
+        # Many other programs' files end in .bin, so one counts only inside the database.
+        allowed = _DATA_SUFFIXES if target.is_relative_to(self._real_folder) else _REDATAM_SUFFIXES
+        return target.suffix.lower() in allowed
 
     def _as_written(self, parts: list[str]) -> Path | None:
         """Follow a relative path, which on Windows is in any letter case."""
@@ -53,7 +63,7 @@ class DataFiles:
             if len(names) != 1:
                 return None
             path /= names[0]
-        return path if _is_data_file(path) else None
+        return path if self._is_data_file(path) else None
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
@@ -67,7 +77,7 @@ class DataFiles:
         found = defaultdict(list)
         for folder, _, names in os.walk(self._folder):
             for name in names:
-                if name.lower().endswith(_DATA_SUFFIXES) and _is_data_file(Path(folder, name)):
+                if name.lower().endswith(_DATA_SUFFIXES) and self._is_data_file(Path(folder, name)):
                     found[_fold(name)].append(Path(folder, name))
         return found
 
