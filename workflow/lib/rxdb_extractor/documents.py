@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rxdb_extractor import limits
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.errors import RESTORE, RxdbError
 
 Document = dict[str, Any]
 
@@ -54,10 +54,9 @@ def parse_json(text: str, path: Path, remedy: str, **options: Any) -> Any:
 
 def read_json(path: Path, limit: int = limits.MAX_JSON_BYTES) -> Document:
     """One of our own files."""
-    remedy = "Restore it or run again."
-    document = parse_json(limits.read_limited(path, limit).decode(errors="replace"), path, remedy)
+    document = parse_json(limits.read_limited(path, limit).decode(errors="replace"), path, RESTORE)
     if not isinstance(document, dict):
-        raise RxdbError(f"{path}: expected a JSON object. {remedy}")
+        raise RxdbError(f"{path}: expected a JSON object. {RESTORE}")
     return document
 
 
@@ -65,6 +64,14 @@ def matches_own_hash(document: Document) -> bool:
     """Whether a manifest still says what it did when its `semantic_hash` was added."""
     content = {key: value for key, value in document.items() if key != "semantic_hash"}
     return document.get("semantic_hash") == semantic_hash(content)
+
+
+def check_version(path: Path, found: object, known: str) -> None:
+    if found != known:
+        raise RxdbError(
+            f"{path} is of format version {found!r:.40}, and this release reads {known!r}. "
+            "Upgrade rxdb-extractor, or run the workflow again."
+        )
 
 
 def write_atomic(path: Path, content: bytes, staging: Path) -> None:

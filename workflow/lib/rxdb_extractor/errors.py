@@ -13,6 +13,8 @@ REPORTED_ERRORS = (RxdbError, OSError)
 # What code raises when a parsed document is not of the shape that it expects.
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
+RESTORE = "Restore it, or run again."
+
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known names nearest to a misspelt one."""

@@ -15,6 +15,9 @@ Kind = Literal["integer", "real", "string"]
 # The code of the root's one row, and so of a database that is a single partition.
 ROOT_CODE = "all"
 
+# Names become file and column names, so they hold no separator, quote or blank.
+NAME = re.compile(r"\w[\w$#@-]{0,99}")
+
 
 @dataclass(frozen=True)
 class Storage:
@@ -85,13 +88,22 @@ class Dictionary:
 
     def __post_init__(self) -> None:
         self._check_names("entity", (entity.name for entity in self.entities))
+        listed: set[str] = set()
         for entity in self.entities:
+            if entity.parent is not None and entity.parent.upper() not in listed:
+                raise RxdbError(
+                    f"{self.file_name}: the parent of {entity.name}, {entity.parent[:60]!r}, is "
+                    "not among the entities before it. Get a fresh copy."
+                )
+            listed.add(entity.name.upper())
             self._check_names(f"{entity.name} variable", (v.name for v in entity.variables))
 
     def _check_names(self, what: str, names: Iterable[str]) -> None:
-        # Names become file and column names, so they hold no separator and differ beyond case.
-        for name, times in Counter(name.upper() for name in names).items():
-            if not re.fullmatch(r"\w[\w$#@-]{0,99}", name):
+        written = list(names)
+        uses = Counter(name.upper() for name in written)
+        for name in written:
+            times = uses[name.upper()]
+            if not NAME.fullmatch(name):
                 raise RxdbError(
                     f"{self.file_name}: the {what} name {name[:60]!r} is not allowed. "
                     "Use up to 100 letters, digits and underscores."

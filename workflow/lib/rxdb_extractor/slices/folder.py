@@ -6,7 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from rxdb_extractor.documents import Document, read_json
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.errors import MALFORMED, RxdbError
+from rxdb_extractor.limits import MAX_EVIDENCE_BYTES
+from rxdb_extractor.model.dictionary import NAME
 
 MANIFEST = "dataset-manifest.json"
 REPORT = "validation.json"
@@ -18,7 +20,7 @@ def read_report(path: Path) -> Document:
     if path.is_dir():
         failed_only = not (path / REPORT).exists() and (path / FAILED_REPORT).exists()
         path /= FAILED_REPORT if failed_only else REPORT
-    report = read_json(path)
+    report = read_json(path, MAX_EVIDENCE_BYTES)
     checks = report.get("checks")
     listed = isinstance(checks, list) and all(isinstance(check, dict) for check in checks)
     if "status" not in report or not listed:
@@ -38,10 +40,10 @@ def describe_failures(report: Document) -> str:
 def listed_tables(folder: Path) -> list[str]:
     """The Parquet files that the folder's manifest says we wrote."""
     try:
-        names = [f"{entity.lower()}.parquet" for entity in read_json(folder / MANIFEST)["entities"]]
-    except (RxdbError, LookupError, TypeError, AttributeError):
+        entities = read_json(folder / MANIFEST, MAX_EVIDENCE_BYTES)["entities"]
+        return [f"{entity.lower()}.parquet" for entity in entities if NAME.fullmatch(entity)]
+    except (RxdbError, *MALFORMED):
         return []
-    return [name for name in names if name == os.path.basename(name) and "\0" not in name]
 
 
 def discard(path: Path, staging: Path) -> None:

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from rxdb_extractor.documents import Document, file_hash, read_json, semantic_hash
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.limits import MAX_JSON_BYTES, read_limited
+from rxdb_extractor.documents import Document, file_hash, matches_own_hash, read_json
+from rxdb_extractor.errors import MALFORMED, REPORTED_ERRORS
+from rxdb_extractor.limits import MAX_EVIDENCE_BYTES, read_limited
 from rxdb_extractor.slices.folder import MANIFEST, REPORT
 
 
@@ -44,10 +44,11 @@ def _summary(manifest: Document) -> Document:
 def find_fault(root: Path, claim: Claim) -> str | None:
     """Why the partition cannot be reused, or None if every byte of it verifies."""
     try:
-        return _find_fault(root / claim.folder, read_json(root / claim.checkpoint), claim.identity)
-    except (RxdbError, OSError) as error:
+        checkpoint = read_json(root / claim.checkpoint, MAX_EVIDENCE_BYTES)
+        return _find_fault(root / claim.folder, checkpoint, claim.identity)
+    except REPORTED_ERRORS as error:
         return str(error)
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+    except MALFORMED:
         return "its checkpoint, manifest or report is malformed"
 
 
@@ -56,14 +57,14 @@ def _find_fault(folder: Path, checkpoint: Document, identity: str) -> str | None
         return "it was made from other inputs"
     evidence = {}
     for name in (MANIFEST, REPORT):
-        content = read_limited(folder / name, MAX_JSON_BYTES)
+        content = read_limited(folder / name, MAX_EVIDENCE_BYTES)
         if hashlib.sha256(content).hexdigest() != checkpoint["evidence_hashes"][name]:
             return f"{name} has changed"
         evidence[name] = json.loads(content)
     manifest, report = evidence[MANIFEST], evidence[REPORT]
     if any(checkpoint[key] != value for key, value in _summary(manifest).items()):
         return f"its checkpoint disagrees with {MANIFEST}"
-    if manifest.pop("semantic_hash") != semantic_hash(manifest):
+    if not matches_own_hash(manifest):
         return f"{MANIFEST} does not match its semantic hash"
     if report["status"] != "pass" or not all(check["passed"] for check in report["checks"]):
         return f"{REPORT} does not pass"

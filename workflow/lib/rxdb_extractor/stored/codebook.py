@@ -1,8 +1,12 @@
 """The codebook: a run's tables and variables, stored so that the run explains itself."""
 
+from collections.abc import Iterable
 from decimal import Decimal
+from pathlib import Path
 
-from rxdb_extractor.documents import Document
+from rxdb_extractor.bundle import check_schema
+from rxdb_extractor.documents import Document, check_version, read_json
+from rxdb_extractor.errors import RESTORE, RxdbError
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable, json_number
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
@@ -74,6 +78,17 @@ def _describe_column(column: StoredColumn) -> Document:
     }
 
 
+def read_codebook(path: Path) -> Contract:
+    codebook = read_json(path)
+    check_version(path, codebook.get("codebook_version"), CODEBOOK_VERSION)
+    check_schema(codebook, "codebook", str(path), RESTORE)
+    check_schema(codebook["profile"], "profile", str(path), RESTORE)
+    try:
+        return from_codebook(codebook)
+    except RxdbError as error:
+        raise RxdbError(f"{path} is damaged: {error}") from None
+
+
 def from_codebook(codebook: Document) -> Contract:
     """The contract that a run was made under. Its entities have only the extracted variables."""
     tables = {entry["name"]: _table(entry) for entry in codebook["entities"]}
@@ -86,6 +101,8 @@ def from_codebook(codebook: Document) -> Contract:
     )
     database = codebook["database"]
     dictionary = Dictionary(database["name"], entities, database["label"], database["encoding"])
+    for name in _named_entities(codebook, tables.values()):
+        dictionary.entity(name)
     extracted = (dictionary.entity(spec["entity"]) for spec in codebook["profile"]["entities"])
     return Contract(
         dictionary=dictionary,
@@ -100,6 +117,19 @@ def from_codebook(codebook: Document) -> Contract:
         ),
         foreign_keys=tuple(ForeignKey(**key) for key in codebook["foreign_keys"]),
     )
+
+
+def _named_entities(codebook: Document, tables: Iterable[Table]) -> set[str]:
+    return {
+        codebook["selection_entity"],
+        codebook["identity_scope"],
+        *(
+            key[end]
+            for key in codebook["foreign_keys"]
+            for end in ("child_entity", "parent_entity")
+        ),
+        *(name for table in tables for name in (table.sequences | table.geography).values()),
+    }
 
 
 def _table(entry: Document) -> Table:

@@ -1,20 +1,23 @@
 """Open a finished run from its root, wherever it has been moved."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from rxdb_extractor.documents import Document, read_json
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.bundle import check_schema
+from rxdb_extractor.documents import Document, check_version, read_json
+from rxdb_extractor.errors import RESTORE, RxdbError
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.stored import layout
-from rxdb_extractor.stored.codebook import CODEBOOK_VERSION, from_codebook
+from rxdb_extractor.stored.codebook import read_codebook
 
 RUN_MANIFEST_VERSION = "1"
 
-_FOLDER = re.compile(r"[^/\\=]+=[\w.+-]+")
+_PATH_PART = re.compile(r"\w[\w$#@=.+-]*")
+_PARTITION_KEYS = ("selection_code", "folder", "row_counts", "checkpoint_identity")
 
 
 class StoredPartition(NamedTuple):
@@ -49,36 +52,40 @@ class StoredRun:
         return [self.root / f"{partition.folder}/{table.file_name}" for partition in listed]
 
 
-def stored_partitions(manifest: Document) -> list[StoredPartition]:
-    partitions = []
-    for entry in manifest["partitions"]:
-        if not _FOLDER.fullmatch(entry["folder"]):
-            raise ValueError(f"{entry['folder'][:60]!r} is not a partition's folder")
-        counts = {entity: int(rows) for entity, rows in entry["row_counts"].items()}
-        code, identity = str(entry["selection_code"]), entry["checkpoint_identity"]
-        partitions.append(StoredPartition(code, entry["folder"], counts, identity))
+def is_inside(name: str) -> bool:
+    """Whether a listed file's path stays below the root."""
+    return all(_PATH_PART.fullmatch(part) for part in name.split("/"))
+
+
+def stored_partitions(manifest: Document, path: Path) -> list[StoredPartition]:
+    """The partitions of a run manifest, once its form and its paths are found sound."""
+    check_schema(manifest, "run-manifest", str(path), RESTORE)
+    partitions = [
+        StoredPartition(*(entry[key] for key in _PARTITION_KEYS))
+        for entry in manifest["partitions"]
+    ]
+    folders = Counter(partition.folder for partition in partitions)
+    for name in (*manifest["files"], *folders):
+        if not is_inside(name):
+            raise RxdbError(f"{path}: {name[:60]!r} is not a path inside the run. {RESTORE}")
+    for folder, times in folders.items():
+        if times > 1:
+            raise RxdbError(f"{path}: {folder} is listed {times} times. {RESTORE}")
     return partitions
 
 
 def open_stored_run(root: Path) -> StoredRun:
-    if not (root / layout.RUN_MANIFEST).is_file():
+    path = root / layout.RUN_MANIFEST
+    if not path.is_file():
         raise RxdbError(
             f"{root} has no {layout.RUN_MANIFEST}. Give the output root of a finished run."
         )
-    manifest, codebook = read_json(root / layout.RUN_MANIFEST), read_json(root / layout.CODEBOOK)
-    for name, found, known in (
-        (layout.RUN_MANIFEST, manifest.get("run_manifest_version"), RUN_MANIFEST_VERSION),
-        (layout.CODEBOOK, codebook.get("codebook_version"), CODEBOOK_VERSION),
-    ):
-        if found != known:
-            raise RxdbError(
-                f"{root / name} is of format version {found!r}, and this release reads "
-                f"{known!r}. Upgrade rxdb-extractor, or run the workflow again."
-            )
-    try:
-        return StoredRun(root, manifest, from_codebook(codebook), stored_partitions(manifest))
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise RxdbError(
-            f"{root}: {layout.RUN_MANIFEST} or {layout.CODEBOOK} is malformed ({error!r}). "
-            "Restore it, or run the workflow again."
-        ) from None
+    manifest = read_json(path)
+    check_version(path, manifest.get("run_manifest_version"), RUN_MANIFEST_VERSION)
+    partitions = stored_partitions(manifest, path)
+    contract = read_codebook(root / layout.CODEBOOK)
+    entities = {table.entity for table in contract.tables}
+    counted = (manifest["coverage"]["records"], *(p.row_counts for p in partitions))
+    if any(counts.keys() != entities for counts in counted):
+        raise RxdbError(f"{path} and {layout.CODEBOOK} list different entities. {RESTORE}")
+    return StoredRun(root, manifest, contract, partitions)
