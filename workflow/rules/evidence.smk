@@ -1,1 +1,63 @@
-# Targets that describe a finished run.
+report: "../report/workflow.rst"
+
+
+rule measure_quality:
+    """Count each variable's valid, not-applicable, missing, out-of-range and unlabelled values."""
+    input:
+        manifest=rules.write_run_manifest.output.manifest,
+    output:
+        json=census.path("quality.json"),
+        csv=census.path("quality.csv"),
+    log:
+        log_path("quality"),
+    conda:
+        "../../envs/rxdb.yaml"
+    threads: 4
+    resources:
+        mem_mb=1500,
+        runtime=60,
+    params:
+        command=script_command("measure_quality"),
+        root=census.root,
+    shell:
+        "{params.command:q} {params.root:q} {output.json:q} {output.csv:q} {threads}"
+        " 2>&1 | tee -- {log:q} >&2"
+
+
+rule write_report:
+    """Describe the run on one HTML page, which holds aggregates only."""
+    input:
+        manifest=rules.write_run_manifest.output.manifest,
+        quality=rules.measure_quality.output.json,
+    output:
+        page=report(
+            census.path("report.html"),
+            caption="../report/page.rst",
+            category="Census",
+            labels={"page": "Extraction report"},
+        ),
+    log:
+        log_path("report"),
+    conda:
+        "../../envs/rxdb.yaml"
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        command=script_command("write_report"),
+        root=census.root,
+    shell:
+        "{params.command:q} {params.root:q} {input.quality:q} {output.page:q}"
+        " 2>&1 | tee -- {log:q} >&2"
+
+
+rule quality:
+    input:
+        rules.measure_quality.output,
+    localrule: True
+
+
+rule report:
+    input:
+        rules.write_report.output,
+    localrule: True

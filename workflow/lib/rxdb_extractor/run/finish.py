@@ -18,7 +18,7 @@ from rxdb_extractor.slices.provenance import checkpoint_identity
 from rxdb_extractor.source.fingerprint import check_stamps
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.codebook import to_codebook
-from rxdb_extractor.stored.run import RUN_MANIFEST_VERSION
+from rxdb_extractor.stored.run import RUN_MANIFEST_VERSION, StoredRun, stored_partitions
 
 _FROM_PROVENANCE = (
     "source_hash",
@@ -148,5 +148,20 @@ def _describe_run(
 def _check_controls(
     job: Job, contract: Contract, manifest: Document, files: _RootFiles, cores: int
 ) -> Document | None:
+    """Gives the counts for the manifest. After a miss, controls.json stays to show it."""
     (job.root / layout.CONTROLS).unlink(missing_ok=True)
-    return None
+    if not job.settings.controls:
+        return None
+    from rxdb_extractor.evidence.controls import describe_misses, judge_controls
+    from rxdb_extractor.evidence.controls_file import read_controls
+
+    controls = read_controls(Path(job.settings.controls), contract, job.source)
+    run = StoredRun(job.root, manifest, contract, stored_partitions(manifest))
+    judged = judge_controls(run, controls, cores)
+    files.write(layout.CONTROLS, to_json(judged))
+    if judged["failed"]:
+        raise RxdbError(
+            f"{describe_misses(controls, judged)} All results are in {job.root / layout.CONTROLS}. "
+            "If a control is wrong, correct it and run again: nothing is extracted twice."
+        )
+    return {outcome: judged[outcome] for outcome in ("passed", "not_judged")}

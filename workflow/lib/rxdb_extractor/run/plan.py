@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property, partial
+from pathlib import Path
 
 from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.partitions import Partition, list_partitions
@@ -34,6 +35,10 @@ class Plan:
         check_owner(settings.root, self.contract)
         source.check(self.contract)
         self.partitions = list_partitions(source, self.contract, settings)
+        if settings.controls:
+            from rxdb_extractor.evidence.controls_file import read_controls
+
+            read_controls(Path(settings.controls), self.contract, source)
 
     @cached_property
     def provenance(self) -> Document:

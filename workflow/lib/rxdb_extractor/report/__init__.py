@@ -1,0 +1,1 @@
+"""One HTML page about a finished run, which holds aggregates only."""
