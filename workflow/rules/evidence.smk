@@ -1,13 +1,16 @@
+from rxdb_extractor.report.targets import PAGE, QUALITY_CSV, QUALITY_JSON, run_input
+
+
 report: "../report/workflow.rst"
 
 
 rule measure_quality:
     """Count each variable's valid, not-applicable, missing, out-of-range and unlabelled values."""
     input:
-        manifest=rules.write_run_manifest.output.manifest,
+        manifest=run_input(census.settings.root, census.after_run, QUALITY_JSON),
     output:
-        json=census.path("quality.json"),
-        csv=census.path("quality.csv"),
+        json=census.path(QUALITY_JSON),
+        csv=census.path(QUALITY_CSV),
     log:
         log_path("quality"),
     conda:
@@ -27,11 +30,11 @@ rule measure_quality:
 rule write_report:
     """Describe the run on one HTML page, which holds aggregates only."""
     input:
-        manifest=rules.write_run_manifest.output.manifest,
+        manifest=run_input(census.settings.root, census.after_run, PAGE),
         quality=rules.measure_quality.output.json,
     output:
         page=report(
-            census.path("report.html"),
+            census.path(PAGE),
             caption="../report/page.rst",
             category="Census",
             labels={"page": "Extraction report"},

@@ -54,9 +54,8 @@ def measure_quality(run: StoredRun, cores: int) -> Document:
                     f"SELECT class, bucket, sum(records), sum(different) FROM {kept} GROUP BY ALL"
                 )
                 variables.append(_describe(entity, column, cells))
-    return {key: run.manifest[key] for key in ("fingerprint", "complete")} | {
-        "variables": variables
-    }
+    of_run = {key: run.manifest[key] for key in ("run_identity", "fingerprint", "complete")}
+    return of_run | {"variables": variables}
 
 
 def _classifying(column: StoredColumn) -> str:

@@ -78,7 +78,7 @@ def tabulate(
     ]
     columns = [v.column for v in variables] + [v.area_name for v in variables if v.area_name]
     keys = cell_columns(len(columns))
-    sums = ", ".join([*keys, "sum(records) AS records", "sum(weighted) AS weighted"])
+    sums = ", ".join([*keys, "coalesce(sum(records), 0) AS records", "sum(weighted) AS weighted"])
     query = filtered(aggregator, table, columns, where)
     keep = f"SELECT {sums} FROM cells GROUP BY ALL"
     [kept] = aggregator.count(table, [query._replace(weight=weight, keep=keep)])
@@ -117,5 +117,5 @@ def _rows(
                 row.append(next(area_names))
             elif labelled[place]:
                 row.append(STATE_LABELS.get(state) or variable.labels.get(value))
-        totals = [records or 0, weighted_total(weighted)] if is_weighted else [records or 0]
-        yield row + ([None] * len(totals) if 0 < totals[0] < min_cell else [*totals])
+        totals = [records, weighted_total(weighted)] if is_weighted else [records]
+        yield row + ([None] * len(totals) if 0 < records < min_cell else totals)

@@ -17,7 +17,7 @@ from rxdb_extractor.stored.run import StoredRun
 _MAX_CONTROLS = 500
 _FROM_MANIFEST = (
     *("status", "complete", "database_name", "selection_entity", "partition_count", "left_out"),
-    *("fingerprint", "source_hash", "extractor_version"),
+    *("fingerprint", "source_hash", "extractor_version", "run_identity"),
 )
 _CHECK_MEANINGS = {
     "source_count": "The written rows are as many as the source counts",
@@ -99,7 +99,7 @@ def _controls(run: StoredRun, minimum: int) -> Document | None:
 def _partition_sizes(run: StoredRun, minimum: int) -> Document:
     records = run.manifest["coverage"]["records"]
     entity = max(records, key=lambda name: records[name]["extracted"])
-    sizes = Counter(partition.row_counts[entity] for partition in run.partitions)
+    sizes: Counter[float] = Counter(partition.row_counts[entity] for partition in run.partitions)
     return {"entity": entity, "bars": bin_values(sizes, narrowest=minimum)}
 
 

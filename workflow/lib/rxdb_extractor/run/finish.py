@@ -156,7 +156,8 @@ def _check_controls(
     from rxdb_extractor.evidence.controls_file import read_controls
 
     controls = read_controls(Path(job.settings.controls), contract, job.source)
-    run = StoredRun(job.root, manifest, contract, stored_partitions(manifest))
+    partitions = stored_partitions(manifest, job.root / layout.RUN_MANIFEST)
+    run = StoredRun(job.root, manifest, contract, partitions)
     judged = judge_controls(run, controls, cores)
     files.write(layout.CONTROLS, to_json(judged))
     if judged["failed"]:
