@@ -156,8 +156,9 @@ def _check_controls(
     from rxdb_extractor.evidence.controls_file import read_controls
 
     controls = read_controls(Path(job.settings.controls), contract, job.source)
-    partitions = stored_partitions(manifest, job.root / layout.RUN_MANIFEST)
-    run = StoredRun(job.root, manifest, contract, partitions)
+    so_far = manifest | {"files": files.hashes}
+    partitions = stored_partitions(so_far, job.root / layout.RUN_MANIFEST)
+    run = StoredRun(job.root, so_far, contract, partitions)
     judged = judge_controls(run, controls, cores)
     files.write(layout.CONTROLS, to_json(judged))
     if judged["failed"]:
