@@ -1,1 +1,61 @@
 # Targets that convert a finished run.
+
+from rxdb_extractor.export.request import FORMATS, MAX_THREADS, STREAMED_FORMATS
+from rxdb_extractor.export.targets import ExportTargets, export_receipt
+
+exports = ExportTargets(census.settings, census.after_run)
+
+
+rule write_export:
+    """Write the run in one format, with the options under the config key `export`."""
+    input:
+        manifest=exports.inputs,
+    output:
+        receipt=census.path(export_receipt("{format}")),
+    log:
+        log_path("export-{format}"),
+    wildcard_constraints:
+        format="|".join(FORMATS),
+    conda:
+        "../../envs/rxdb.yaml"
+    threads: lambda wildcards: MAX_THREADS if wildcards.format in STREAMED_FORMATS else 1
+    resources:
+        mem_mb=exports.mem_mb,
+        runtime=120,
+    params:
+        command=script_command("write_export"),
+        root=census.root,
+        request=exports.request_json,
+    shell:
+        "{params.command:q} {params.root:q} {params.request:q} {threads} 2>&1 | tee -- {log:q} >&2"
+
+
+rule export:
+    """Export in each of the config's formats."""
+    input:
+        [census.path(export_receipt(name)) for name in exports.formats],
+    localrule: True
+
+
+rule export_parquet:
+    input:
+        census.path(export_receipt("parquet")),
+    localrule: True
+
+
+rule export_csv:
+    input:
+        census.path(export_receipt("csv")),
+    localrule: True
+
+
+rule export_dta:
+    input:
+        census.path(export_receipt("dta")),
+    localrule: True
+
+
+rule export_sav:
+    input:
+        census.path(export_receipt("sav")),
+    localrule: True

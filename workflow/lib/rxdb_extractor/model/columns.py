@@ -115,7 +115,8 @@ def is_categorical(variable: Variable) -> bool:
     naming = [c for c in labels if c not in counting and not _RESERVED_CODE.fullmatch(str(c))]
     if len(naming) < max(1, len(counting)):
         return False
-    possible = sum(high - low + 1 for low, high in variable.ranges) or max(labels)
+    highest = max(labels)
+    possible = sum(int(high - low) + 1 for low, high in variable.ranges) or highest
     return len(naming) > 1 or possible <= _ONE_DIGIT_CODES
 
 

@@ -1,0 +1,73 @@
+"""`rxdb export`"""
+
+import signal
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from pathlib import Path
+
+from rxdb_extractor.cli import output
+from rxdb_extractor.cli.options import add_workers, positive_int
+from rxdb_extractor.documents import Document
+from rxdb_extractor.export.request import FORMATS, Request
+
+_LISTS = {
+    "entities": ("ENTITY", "the entities to write (default: all, or those that own the columns)"),
+    "columns": ("COLUMN", "VAR, an ancestor's ENTITY.VAR, or '*' for an entity's own (default)"),
+    "areas": ("CODE", "full codes of any geographic level, as CODE or ENTITY=CODE (default: all)"),
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("root", type=Path, help="the output root of a finished run")
+    parser.add_argument("--format", choices=FORMATS, default="parquet", help="(default: parquet)")
+    parser.add_argument("--output", required=True, metavar="DIR", help="the folder to write to")
+    for name, (metavar, summary) in _LISTS.items():
+        parser.add_argument(f"--{name}", nargs="+", action="extend", metavar=metavar, help=summary)
+    parser.add_argument(
+        "--labels", action="store_true", help="in parquet and csv, write labels instead of codes"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
+    parser.add_argument(
+        "--max-memory-mb",
+        type=positive_int,
+        default=SUPPRESS,
+        metavar="N",
+        help="refuse a dta or sav file that needs more memory than this (default: 4000)",
+    )
+    add_workers(parser)
+
+
+def run(args: Namespace) -> int:
+    from rxdb_extractor.export.exporter import export_run
+    from rxdb_extractor.reader.run_store import RunStore
+
+    options = {key: value for key, value in vars(args).items() if key in Request._fields}
+    for name in _LISTS:
+        options[name] = options[name] and ",".join(options[name]).split(",")
+    # So that a scheduler's stop removes the unfinished files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    result = export_run(RunStore(args.root), Request(**options), args.workers)
+    output.emit(args, result, _summarize)
+    return 0
+
+
+def _summarize(result: Document) -> str:
+    entities = result["entities"]
+    rows = [(name, e["rows"], _describe_files(e["files"])) for name, e in entities.items()]
+    lines = [
+        output.aligned(("Entity", "Rows", "Files"), rows),
+        "",
+        f"Written to {result['output']}",
+    ]
+    for name, entity in entities.items():
+        lines += [f"In {name}, {old} is named {new}." for old, new in entity["renamed"].items()]
+    if result["left_out"]:
+        lines.append(
+            f"Left out, as they do not lie in these areas: {', '.join(result['left_out'])}."
+        )
+    if not result["complete"]:
+        lines.append("The run holds only a part of its database.")
+    return "\n".join(lines)
+
+
+def _describe_files(files: list[str]) -> str:
+    return files[0] + (f" and {len(files) - 1} more" if len(files) > 1 else "")

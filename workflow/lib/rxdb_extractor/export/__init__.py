@@ -1,0 +1,1 @@
+"""Write a finished run as Parquet, CSV, Stata or SPSS files."""

@@ -1,0 +1,56 @@
+"""The output folder: what may be replaced in it, and how a finished export moves in."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rxdb_extractor.errors import RxdbError
+
+
+def part_name(entity: str, number: int) -> str:
+    return f"{entity.lower()}-{number:04}.parquet"
+
+
+def files_of(target: Path) -> list[Path]:
+    """What replacing a target would delete."""
+    if target.is_dir():
+        return sorted(target.iterdir())
+    return [target] if os.path.lexists(target) else []
+
+
+@contextmanager
+def staging_for(targets: list[Path], may_replace: Callable[[Path], bool]) -> Iterator[Path]:
+    """A folder to write the targets in, by name. They move into place once all are whole."""
+    output = targets[0].parent
+    _check(targets, may_replace)
+    if output.exists() and not output.is_dir():
+        raise RxdbError(f"{output} is a file. Give a folder as the output.")
+    output.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output, prefix=".rxdb-export-") as name:
+        staging = Path(name)
+        yield staging
+        # Files may have appeared while we wrote.
+        _check(targets, may_replace)
+        for target in targets:
+            if target.is_dir():
+                target.rename(staging / f"{target.name}.replaced")
+            os.replace(staging / target.name, target)
+
+
+def _check(targets: list[Path], may_replace: Callable[[Path], bool]) -> None:
+    for target in targets:
+        our_names = re.escape(target.name) + (r"" if target.suffix else r"-\d{4,}\.parquet")
+        for file in files_of(target):
+            if file.is_dir() or not re.fullmatch(our_names, file.name):
+                raise RxdbError(
+                    f"{file} is in the way, and no export wrote it. Move it, or choose another "
+                    "output folder."
+                )
+            if not may_replace(file):
+                raise RxdbError(
+                    f"{file} exists. Choose another output folder, or replace it with "
+                    "--overwrite (in a config, `overwrite: true` under `export`)."
+                )

@@ -1,0 +1,1 @@
+"""Read a run or a database as tables, with ancestors' variables and labels."""
