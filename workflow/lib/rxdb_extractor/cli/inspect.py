@@ -11,7 +11,8 @@ from rxdb_extractor.documents import Document, to_json
 from rxdb_extractor.model.dictionary import Entity, Variable, json_number
 from rxdb_extractor.model.states import States, declared_states, in_range_codes
 from rxdb_extractor.model.tables import Table
-from rxdb_extractor.source.interface import Source
+from rxdb_extractor.settings import Settings
+from rxdb_extractor.source.interface import QueriedSource, Source, quick_row_count
 from rxdb_extractor.source.opening import open_source
 
 _MAX_LISTED_FILES = 5
@@ -26,11 +27,20 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     with closing(open_source(settings)) as source:
         if args.emit_profile:
-            sys.stdout.buffer.write(to_json(contract_for(source, settings).profile))
+            sys.stdout.buffer.write(to_json(_profile_to_edit(source, settings)))
         else:
             tables = contract_for(source, settings).tables if settings.profile else ()
             output.emit(args, _describe(source, tables), _summarize)
     return 0
+
+
+def _profile_to_edit(source: Source, settings: Settings) -> Document:
+    profile = contract_for(source, settings).profile
+    if isinstance(source, QueriedSource) and not settings.profile:
+        profile = source.draft(profile)
+        if "description" in profile:
+            print(profile["description"], file=sys.stderr)
+    return profile
 
 
 def _describe(source: Source, tables: tuple[Table, ...]) -> Document:
@@ -63,7 +73,7 @@ def _entity(source: Source, entity: Entity, states: dict[str, States]) -> Docume
         "selectable": entity.selectable,
         "code_variable": entity.code_variable or None,
         "weight_variable": entity.weight_variable or None,
-        "rows": source.row_count(entity.name),
+        "rows": quick_row_count(source, entity.name),
         "variables": [_variable(variable, states[variable.name]) for variable in entity.variables],
     }
 

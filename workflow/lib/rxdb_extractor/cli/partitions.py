@@ -47,6 +47,12 @@ def _count_areas(settings: Settings) -> Inventory:
         contract = contract_for(source, settings)
         source.check(contract)
         entity = contract.selection_entity
+        if source.area_codes(entity) is None:
+            raise RxdbError(
+                f"{settings.database}: this way to the engine does not name the code variables, "
+                f"so it cannot list the areas of {entity}. Use `engine_library` instead of "
+                "`bridge`, or write the inventory from a published list of codes."
+            )
         counts = {t.entity: source.area_counts(entity, t.entity) for t in contract.tables}
         return {
             partition.code: {name: column[row] for name, column in counts.items() if column}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 from rxdb_extractor.contract.derive import derive_profile
@@ -13,28 +14,34 @@ from rxdb_extractor.model.dictionary import Entity, Variable
 from rxdb_extractor.model.states import States, declared_states
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
 from rxdb_extractor.settings import Settings
-from rxdb_extractor.source.interface import Source
+from rxdb_extractor.source.interface import FALLBACK, QueriedSource, Source, quick_row_count
 
 DEFAULT_BATCH_WIDTH = 5
 
 
 def contract_for(source: Source, settings: Settings) -> Contract:
     """The contract of the written or derived profile, under the settings that override it."""
-    dictionary = source.dictionary
     if settings.profile:
         profile = read_profile(Path(settings.profile))
     else:
-        profile = derive_profile(dictionary, source.row_count)
+        profile = derive_profile(source.dictionary, partial(quick_row_count, source))
     if settings.batch_width:
         profile = profile | {"batch_width": settings.batch_width}
     try:
+        _arrange(source, profile)
         selection = settings.selection_entity or profile["selection_entity"]
-        return compile_contract(source, with_selection(profile, dictionary, selection))
+        return compile_contract(source, with_selection(profile, source.dictionary, selection))
     except RxdbError as error:
         raise RxdbError(f"{settings.profile}: {error}" if settings.profile else error) from None
 
 
+def _arrange(source: Source, profile: Document) -> None:
+    if isinstance(source, QueriedSource):
+        source.arrange(profile)
+
+
 def compile_contract(source: Source, profile: Document) -> Contract:
+    _arrange(source, profile)
     compiler = _Compiler(source, profile)
     tables = tuple(compiler.table(spec) for spec in profile["entities"])
     for entity, times in Counter(table.entity for table in tables).items():
@@ -53,6 +60,7 @@ def compile_contract(source: Source, profile: Document) -> Contract:
         foreign_keys=tuple(
             compiler.foreign_key(spec, by_entity) for spec in profile.get("foreign_keys", [])
         ),
+        geography_left_out=compiler.geography_left_out,
     )
 
 
@@ -82,6 +90,11 @@ class _Compiler:
             self._geography_field(name): name
             for name in (self._area(name, "geography_entities") for name in listed)
         } | {profile["scope_field"]: self.scope}
+        self.geography_left_out: tuple[str, ...] = ()
+        if source.geography_key_mode == FALLBACK:
+            # All that such a source knows of a record's place is the code that selected it.
+            others = (field for field, name in self._geography.items() if name != self.scope)
+            self.geography_left_out = tuple(others)
 
     def _name(self, entity: str) -> str:
         return self._dictionary.entity(entity).name
@@ -125,7 +138,11 @@ class _Compiler:
         table = Table(
             entity=entity.name,
             sequences={self._ids[n]: n for n in (entity.name, *ancestors) if n in self._ids},
-            geography={field: name for field, name in self._geography.items() if name in lineage},
+            geography={
+                field: name
+                for field, name in self._geography.items()
+                if name in lineage and field not in self.geography_left_out
+            },
             stored=self._stored_columns(entity, spec, {variable.name for variable in blocked}),
             keys=tuple(Key(**key) for key in spec.get("keys", [])),
             primary_key=spec.get("primary_key"),

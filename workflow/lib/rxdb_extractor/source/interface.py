@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from rxdb_extractor.documents import Document
 from rxdb_extractor.model.dictionary import Dictionary, Variable
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 # A table with fewer rows than this in an area is small: it may share a block with its neighbours.
 SMALL_ROWS = 1 << 14
+
+# Where an area's code comes from: the records themselves, or the code that selected them.
+CMPCODE = "cmpcode"
+FALLBACK = "selection-code-fallback"
 
 
 class Area(NamedTuple):
@@ -75,7 +79,7 @@ class Source(Protocol):
     def absent_files(self) -> list[str]: ...
 
     def row_count(self, entity: str) -> int | None:
-        """The entity's records in the whole database, if they can be counted cheaply."""
+        """The entity's records in the whole database, if the source can count them."""
 
     def column_type(self, variable: Variable, states: States) -> ColumnType: ...
 
@@ -94,3 +98,19 @@ class Source(Protocol):
     def blocks(self, contract: Contract, areas: Sequence[Area]) -> Iterator[Block]: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class QueriedSource(Protocol):
+    """A source behind an engine. It may not know its hierarchy, and each count is a query."""
+
+    def arrange(self, profile: Document) -> None:
+        """Take the parents that the source does not know from the profile."""
+
+    def draft(self, profile: Document) -> Document:
+        """A derived profile, with what is guessed marked and what is out of reach blocked."""
+
+
+def quick_row_count(source: Source, entity: str) -> int | None:
+    """The entity's records, if counting them takes no query."""
+    return None if isinstance(source, QueriedSource) else source.row_count(entity)

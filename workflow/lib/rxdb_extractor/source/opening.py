@@ -9,7 +9,15 @@ from rxdb_extractor.source.native.source import NativeSource
 
 
 def open_source(settings: Settings) -> Source:
+    """A classic database is read natively, unless the settings name a way to the engine."""
     path = Path(settings.database)
-    if path.suffix.lower() not in (".dic", ".dicx"):
-        raise RxdbError(f"{path}: expected a REDATAM dictionary, which ends in .dic or .dicx.")
+    suffix = path.suffix.lower()
+    if suffix not in (".dic", ".dicx", ".rxdb"):
+        raise RxdbError(
+            f"{path}: expected a REDATAM dictionary, which ends in .dic, .dicx or .rxdb."
+        )
+    if suffix == ".rxdb" or settings.bridge or settings.engine_library:
+        from rxdb_extractor.source.engine.source import EngineSource
+
+        return EngineSource(settings)
     return NativeSource(path, settings.encoding)

@@ -1,0 +1,1 @@
+"""The RedEngine source, tested against a stand-in for the engine."""

@@ -1,0 +1,1 @@
+"""Rebuild records from the frequency tables of the vendor's engine, which alone opens .rxdb."""

@@ -1,0 +1,132 @@
+"""The cells of a FREQ table, as Arrow arrays that are checked as they are read."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rxdb_extractor import arrays
+from rxdb_extractor.arrays import Numbers
+from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.limits import MAX_ENTITY_ROWS
+from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, VALID
+from rxdb_extractor.model.tables import StoredColumn
+from rxdb_extractor.source.engine.protocol import Columns
+from rxdb_extractor.source.engine.spc import Query
+
+_MARGIN = 1
+_CONVERSION_ERRORS = (pa.ArrowException, OverflowError, UnicodeError)
+
+QUALIFY = "Run `rxdb qualify` to test this engine."
+
+
+class Cells:
+    """A table without its margins. No message quotes a value: it would be someone's."""
+
+    def __init__(self, query: Query, columns: Columns) -> None:
+        self.query = query
+        rule = "margins are removed by mask"
+        masks = [
+            self._whole_numbers(self._array(column, rule, "a mask"), rule, "a mask")
+            for column in columns.masks
+        ]
+        kept = np.flatnonzero(np.logical_and.reduce([mask != _MARGIN for mask in masks]))
+        self._masks = [mask[kept] for mask in masks]
+        rule = "values are of their variable's type"
+        self._values = [
+            arrays.take(self._array(column, rule, dimension.field), kept)
+            for column, dimension in zip(columns.values, query.dimensions, strict=True)
+        ]
+        rule = "counts are whole numbers"
+        counts = arrays.take(self._array(columns.counts, rule, "a count"), kept)
+        self.counts = self._whole_numbers(counts, rule, "a count")
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def broken(self, rule: str, finding: str, remedy: str = QUALIFY) -> RxdbError:
+        return RxdbError(f"{self.query.place}: the rule '{rule}' is broken: {finding}. {remedy}")
+
+    def require_single_counts(self) -> None:
+        if others := np.count_nonzero(self.counts != 1):
+            raise self.broken(
+                "count == 1",
+                f"{others:,} of {len(self):,} cells have another count",
+                "If the database has disclosure control, its records cannot be extracted. "
+                "Otherwise check the profile's `parent_map` and `identity_scope`.",
+            )
+
+    def sequence(self, place: int) -> Numbers:
+        rule, field = "sequences are exact positive integers", self.query.dimensions[place].field
+        numbers = self._whole_numbers(self._concrete(place), rule, field)
+        if outside := np.count_nonzero((numbers < 1) | (numbers > MAX_ENTITY_ROWS)):
+            raise self.broken(rule, f"{field} is out of range in {outside:,} cells")
+        return numbers.astype(np.int32)
+
+    def code(self, place: int) -> pa.Array:
+        codes = self._concrete(place)
+        if len(codes) and codes.type != pa.string():
+            # As a number, a code has lost its leading zeros.
+            field = self.query.dimensions[place].field
+            raise self.broken("area codes are text", f"{field} came as {codes.type}")
+        return _without_padding(codes.cast(pa.string()))
+
+    def variable(self, place: int, column: StoredColumn) -> tuple[pa.Array, Numbers]:
+        """The values, null where they are a state, and their masks."""
+        given, name = self._masks[place], column.variable.name
+        mask = np.where(np.isin(given, (VALID, NOT_APPLICABLE)), given, MISSING).astype(np.int8)
+        rule = "values are of their variable's type"
+        try:
+            values = _nulled(self._values[place], mask != VALID).cast(column.type)
+        except _CONVERSION_ERRORS:
+            remedy = "List the variable in `blocked_variables`."
+            raise self.broken(rule, f"{name} is not all {column.variable.kind}", remedy) from None
+        if absent := values.null_count - np.count_nonzero(mask):
+            raise self.broken("valid cells have a value", f"{name} has none in {absent:,} cells")
+        if column.type == "string":
+            return _without_padding(values), mask
+        for state, code in column.states.codes_by_mask.items():
+            numbers = arrays.to_numbers(pc.fill_null(values, 0))
+            mask[(numbers == float(code)) & (mask == VALID)] = state
+            values = _nulled(values, mask != VALID)
+        return values, mask
+
+    def _concrete(self, place: int) -> pa.Array:
+        values = self._values[place]
+        if vague := max(np.count_nonzero(self._masks[place]), values.null_count):
+            raise self.broken(
+                "structural dimensions are concrete",
+                f"{self.query.dimensions[place].field} has no valid value in {vague:,} cells",
+                "Check the profile's `parent_map`.",
+            )
+        return values
+
+    def _array(self, column: Any, rule: str, what: str) -> pa.Array:
+        try:
+            array = pa.array(column) if isinstance(column, list) else column
+        except _CONVERSION_ERRORS:
+            raise self.broken(rule, f"{what} comes in several types") from None
+        if pa.types.is_nested(array.type):
+            raise self.broken(rule, f"{what} is not a single value")
+        return array
+
+    def _whole_numbers(self, array: pa.Array, rule: str, what: str) -> Numbers:
+        """Whole-valued reals count too, as some engines and R give those."""
+        refusal = self.broken(rule, f"{what} is not always a whole number")
+        if array.null_count or pa.types.is_boolean(array.type):
+            raise refusal
+        try:
+            return arrays.to_numbers(array.cast(pa.int64()))
+        except _CONVERSION_ERRORS:
+            raise refusal from None
+
+
+def _nulled(values: pa.Array, where: Numbers) -> pa.Array:
+    if not where.any():
+        return values
+    return values.take(arrays.from_numbers(np.arange(len(values)), ~where))
+
+
+def _without_padding(texts: pa.Array) -> pa.Array:
+    return pc.ascii_rtrim(texts, characters=" ")
