@@ -1,5 +1,6 @@
 """Read controls: official figures that a run has to meet."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,6 @@ from rxdb_extractor.evidence.conditions import Condition, columns_of, parse_cond
 from rxdb_extractor.evidence.weights import resolve_weight
 from rxdb_extractor.model.columns import ColumnRef, find_table, link
 from rxdb_extractor.model.tables import Contract, Table
-from rxdb_extractor.source.interface import Source
 
 
 class Control(NamedTuple):
@@ -24,12 +24,14 @@ class Control(NamedTuple):
     expected: Decimal
 
 
-def read_controls(path: Path, contract: Contract, source: Source) -> list[Control]:
+def read_controls(
+    path: Path, contract: Contract, area_codes: Callable[[str], list[str] | None]
+) -> list[Control]:
     """Refuse whatever can be found wrong before anything is extracted."""
 
     @cache
     def areas(level: str | None) -> KnownCodes:
-        codes = source.area_codes(level) if level else None
+        codes = area_codes(level) if level else None
         return KnownCodes(codes or [], all_areas=codes is not None)
 
     controls = []

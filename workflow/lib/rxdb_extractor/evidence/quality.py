@@ -72,9 +72,9 @@ def _classifying(column: StoredColumn) -> str:
         cases.append(f"WHEN NOT {sql.among('value0', category_labels(column))} THEN 'unlabelled'")
     buckets = {"text": "NULL", "category": "value0", "quantity": LEADING_DIGITS}
     return (
-        f"SELECT CASE {' '.join(cases)} ELSE 'valid' END AS class, "
-        f"if(class = 'valid', {buckets[_declared_kind(column)]}, NULL) AS bucket, "
-        "sum(records) AS records, count(*) AS different FROM cells GROUP BY class, bucket"
+        f"SELECT class, if(class = 'valid', {buckets[_declared_kind(column)]}, NULL) AS bucket, "
+        "sum(records) AS records, count(*) AS different "
+        f"FROM (SELECT *, CASE {' '.join(cases)} ELSE 'valid' END AS class FROM cells) GROUP BY ALL"
     )
 
 

@@ -155,7 +155,7 @@ def _check_controls(
     from rxdb_extractor.evidence.controls import describe_misses, judge_controls
     from rxdb_extractor.evidence.controls_file import read_controls
 
-    controls = read_controls(Path(job.settings.controls), contract, job.source)
+    controls = read_controls(Path(job.settings.controls), contract, job.source.area_codes)
     so_far = manifest | {"files": files.hashes}
     partitions = stored_partitions(so_far, job.root / layout.RUN_MANIFEST)
     run = StoredRun(job.root, so_far, contract, partitions)

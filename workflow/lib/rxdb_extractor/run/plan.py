@@ -38,7 +38,7 @@ class Plan:
         if settings.controls:
             from rxdb_extractor.evidence.controls_file import read_controls
 
-            read_controls(Path(settings.controls), self.contract, source)
+            read_controls(Path(settings.controls), self.contract, source.area_codes)
 
     @cached_property
     def provenance(self) -> Document:

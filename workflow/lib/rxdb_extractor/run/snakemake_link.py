@@ -1,7 +1,7 @@
 """The one place that touches Snakemake's internals.
 
-Snakemake decides by times; we decide by content. So every input is `ancient`, and a job runs
-because its output is put among the DAG's forced files.
+Snakemake decides by times; we decide by content. So a fresh job's inputs are `ancient`, and a stale
+job runs because its output is put among the DAG's forced files.
 """
 
 import atexit
@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from snakemake.io import ancient
 
 from rxdb_extractor.errors import REPORTED_ERRORS, RxdbError
-from rxdb_extractor.run.conductor import Conductor, Host, Needs, identity_path
+from rxdb_extractor.run.conductor import Conductor, Host, Needs, identity_path, report_path
 from rxdb_extractor.run.orders import FINISH_JOB
 from rxdb_extractor.settings import settings_from_config
 from rxdb_extractor.stored import layout
@@ -49,11 +49,13 @@ class WorkflowLink:
     def partition_inputs(self, wildcards: Any) -> dict[str, object]:
         folder = wildcards.partition
         own = [identity_path(folder)]
-        identity, *after = self._inputs(lambda conductor: conductor.partition_inputs(folder), own)
+        identity, *after = self._inputs(
+            report_path(folder), lambda conductor: conductor.partition_inputs(folder), own
+        )
         return {"identity": identity, "after": after}
 
     def finish_inputs(self, wildcards: Any) -> list[str]:
-        return self._inputs(Conductor.finish_inputs, [])
+        return self._inputs(layout.RUN_MANIFEST, Conductor.finish_inputs, [])
 
     def after_run(self, output: str, is_current: Callable[[], bool]) -> str:
         """The input of a job that works on the finished run. It reruns unless it is current."""
@@ -61,16 +63,28 @@ class WorkflowLink:
             self._workflow.dag.forcefiles.add(self.path(output))
         return self.path(layout.RUN_MANIFEST)
 
+    def if_made(self, output: str) -> list[str]:
+        """An optional target that exists, for `snakemake --report`, which runs no job."""
+        is_listing = self._workflow.executor_plugin is None
+        return [self.path(output)] if is_listing and os.path.exists(self.path(output)) else []
+
     def needs(self, wildcards: Any) -> Needs:
         job = next(iter(wildcards), FINISH_JOB)
         return self._conductor.needs.get(job, Needs()) if self._conductor else Needs()
 
-    def _inputs(self, ask: Callable[[Conductor], list[str]], in_a_job: list[str]) -> list[str]:
+    def _inputs(
+        self, output: str, ask: Callable[[Conductor], list[str]], in_a_job: list[str]
+    ) -> list[str]:
         try:
             inputs = ask(self._started()) if self._workflow.is_main_process else in_a_job
         except REPORTED_ERRORS as error:
             self._refuse(error)
-        return [ancient(self.path(name)) for name in inputs]
+        # Planning may have withdrawn the manifest since Snakemake listed the root.
+        manifest = self.path(layout.RUN_MANIFEST)
+        self._workflow.iocache.exists_local[manifest] = os.path.exists(manifest)
+        # Snakemake reaches a job below another that runs only through an input that is not ancient.
+        is_stale = self.path(output) in self._workflow.dag.forcefiles
+        return [self.path(name) if is_stale else ancient(self.path(name)) for name in inputs]
 
     def _refuse(self, error: Exception) -> NoReturn:
         # Snakemake would wrap any other exception in a traceback.
