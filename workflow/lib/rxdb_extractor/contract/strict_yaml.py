@@ -43,6 +43,8 @@ def parse_yaml(text: str, path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, (error.context, error.problem)))
+        if "".join(text.split("\n", line)[line - 1 : line]).lstrip(" ").startswith("\t"):
+            problem = "it is indented with a tab. Use blanks"
         raise RxdbError(f"{path}, line {line}: not usable YAML: {problem}.") from None
     except (yaml.YAMLError, *MALFORMED) as error:
         raise RxdbError(f"{path}: not usable YAML: {' '.join(str(error).split())}.") from None
