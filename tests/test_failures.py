@@ -134,7 +134,7 @@ def test_the_same_command_finishes_after_a_full_disk(database, undisturbed, tmp_
 @pytest.mark.parametrize("shard_size", [1, 10])
 def test_a_failed_count_stops_no_other_partition(demo, own_run, tmp_path, shard_size):
     header, *rows = rxdb("partitions", demo).stdout.split()
-    rows = [row.replace("73,56,137", "73,56,138") for row in rows[-12:]]
+    rows = [row.replace("73,56,137", "73,56,138") for row in rows[-13:]]
     (tmp_path / "areas.csv").write_text("\n".join([header, *rows]))
     flags = ("--partitions", tmp_path / "areas.csv", "--shard-size", shard_size)
     stamps = slice_stamps(own_run)
@@ -146,7 +146,7 @@ def test_a_failed_count_stops_no_other_partition(demo, own_run, tmp_path, shard_
     assert os.listdir(failed) == ["validation.failed.json"]
     assert "061471101" not in finished(own_run)
     assert not (own_run / "run-manifest.json").exists()
-    assert len(extracted_since(own_run, stamps)) == 11
+    assert len(extracted_since(own_run, stamps)) == 12
     (check,) = [c for c in rxdb("validate", failed, expect=1).json["checks"] if not c["passed"]]
     assert (check["name"], check["detail"]) == ("count:PERSONA", "delta=-1")
 

@@ -38,8 +38,8 @@ def run(command, *, expect=0, timeout=600, **options):
         list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
     )
     result = Result(done.returncode, done.stdout, done.stderr)
-    assert "Traceback" not in result.text, result.text
-    assert expect in (None, result.code), result.text
+    assert "Traceback" not in result.text, result.text[-4000:]
+    assert expect in (None, result.code), result.text[-4000:]
     return result
 
 
