@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import rxdb, snakemake
+from support.survey import build_survey
 
 
 @pytest.hookimpl(wrapper=True)
@@ -60,3 +61,20 @@ def miranda_run(miranda, tmp_path_factory):
     directory = tmp_path_factory.mktemp("miranda-run")
     snakemake(directory, database=miranda)
     return directory / "results" / "NmirEsp"
+
+
+@pytest.fixture(scope="session")
+def survey(tmp_path_factory):
+    return build_survey(tmp_path_factory.mktemp("survey") / "survey.dicx")
+
+
+@pytest.fixture(scope="session")
+def survey_run(survey, tmp_path_factory):
+    root = tmp_path_factory.mktemp("survey-run") / "root"
+    rxdb("extract-many", survey, "--output-root", root, "--shard-size", 3)
+    return root
+
+
+@pytest.fixture
+def own_survey_run(survey_run, tmp_path):
+    return shutil.copytree(survey_run, tmp_path / "root")

@@ -1,0 +1,110 @@
+"""`rxdb tabulate` and `rxdb risk`."""
+
+import csv
+import random
+from collections import Counter
+
+import pytest
+
+from support.commands import refusal, rxdb
+from support.databases import Ent, Var, areas, build
+from support.outputs import read_entity
+
+
+def table(root, *arguments):
+    return list(csv.reader(rxdb("tabulate", root, *arguments).stdout.splitlines()))
+
+
+def test_labels_states_and_the_declared_weight(survey_run):
+    assert table(survey_run, "person", "--by", "job") == [
+        ["JOB", "JOB_label", "count", "weighted"],
+        ["1", "Farmer", "1", "1.5"],
+        ["2", "Other", "1", "1.5"],
+        ["3", "Other", "1", "10"],
+        ["4", "", "1", "10"],
+        ["7", "", "1", "0.5"],
+        ["", "Not applicable", "1", "1.5"],
+        ["", "Missing", "1", "2.5"],
+    ]
+
+
+def test_by_ancestors_with_another_weight_and_a_minimum(survey_run):
+    arguments = ("PERSON", "--by", "COAST,HOME.KIND", "--weight", "AGE", "--min-cell", 2)
+    assert table(survey_run, *arguments)[1:] == [
+        ["0", "1", "House", "2", "60"],
+        ["1", "1", "House", "4", "181"],
+        ["1", "2", "Flat", "", ""],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("where", "count"),
+    [
+        ("AGE=28..30", 4),
+        ("AGE=..28", 2),
+        ("age=70.. sex=2", 1),
+        ("JOB=missing", 1),
+        ("JOB=8", 1),
+        ("XTOWN=1", 4),
+        ("XTOWN=02..03 KIND=1", 3),
+        ("WEIGHT=1.5", 3),
+        ('NOTE="a,b"', 1),
+        ("NOTE=\"x' OR 'a'='a\"", 0),
+    ],
+)
+def test_conditions(survey_run, where, count):
+    assert table(survey_run, "PERSON", "--where", where)[1][0] == str(count)
+
+
+def test_text_never_becomes_a_formula(survey_run):
+    notes = {row[0] for row in table(survey_run, "PERSON", "--by", "NOTE")[1:]}
+    assert notes == {"Zoraida", "'=cmd()", "007", "", "'-x", "a,b", "año"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        (("PERSONS",), "Did you mean PERSON"),
+        (("HOME", "--by", "AGE"), "HOME has no column 'AGE'"),
+        (("HOME", "--by", "PERSON.AGE"), "not HOME or one of its ancestors"),
+        (("PERSON", "--where", "AGE>3"), "is not a condition"),
+        (("PERSON", "--where", "AGE=9..3"), "an empty range"),
+        (("PERSON", "--where", "XTOWN=09"), "names no area"),
+        (("PERSON", "--weight", "NOTE"), "cannot be a weight"),
+    ],
+)
+def test_a_bad_request_is_refused(survey_run, arguments, problem):
+    assert problem in refusal("tabulate", survey_run, *arguments)
+
+
+def test_a_declared_threshold_hides_small_cells(tmp_path):
+    items = Ent("ITEM", [4], [Var("N", [1, 1, 1, 2])], threshold=3)
+    database = build(tmp_path / "db" / "db.dic", areas("TOWN", [1], ["01"], items))
+    rxdb("extract-many", database, "--output-root", tmp_path / "out")
+    assert table(tmp_path / "out", "ITEM", "--by", "N")[1:] == [["1", "3"], ["2", ""]]
+
+
+def test_redatams_own_table(miranda_run):
+    rows = table(miranda_run, "PERSON", "--by", "SEXO", "--where", "EDAD=15..64")
+    assert [row[2] for row in rows[1:]] == ["15760", "15126"]
+
+
+def test_risk_at_each_level(survey_run):
+    report = rxdb("risk", survey_run, "PERSON", "--by", "SEX,AGE", "--k", 3).json
+    assert report["levels"] == [
+        {"level": "ROOT", "records": 7, "groups": 6, "unique": 5, "under_k": 7},
+        {"level": "TOWN", "records": 7, "groups": 7, "unique": 7, "under_k": 7},
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_risk_equals_a_plain_count(demo_run, seed):
+    by = random.Random(seed).sample(["SEXO", "EDAD", "LEE", "EDUCACION", "ACTIVIDAD"], 3)
+    persons = read_entity(demo_run, "PERSONA").to_pylist()
+    levels = rxdb("risk", demo_run, "PERSONA", "--by", *by).json["levels"]
+    assert [level["level"] for level in levels] == ["CENSO", "PROV", "DPTO", "FRAC", "RADIO"]
+    for level in levels:
+        columns = [f"X{level['level']}", *by, *(f"{name}__mask" for name in by)]
+        sizes = Counter(tuple(map(person.get, columns)) for person in persons).values()
+        assert level["unique"] == sum(size == 1 for size in sizes)
+        assert level["under_k"] == sum(size for size in sizes if size < 5)
