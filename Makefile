@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 CORES ?= 2
+BENCH ?= extraction
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
@@ -30,9 +31,9 @@ lint: $(VENV)/.dev-installed
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 
-# For example: make bench ARGS="--scale 1 --peer ../open-redatam/redatam"
+# BENCH is a module of tests/benchmarks. docs/performance.md gives the commands.
 bench: $(VENV)/.dev-installed
-	PYTHONPATH=tests $(BIN)/python -m benchmarks.extraction --cores $(CORES) $(ARGS)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.$(BENCH) $(ARGS)
 
 $(VENV)/.installed: envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -86,7 +86,11 @@ def test_a_bad_control_is_refused_before_any_work(survey, tmp_path, control, pro
 
 
 def test_redatams_own_figures(miranda, tmp_path):
-    controls = ["VIVIEN,XCOMUNA=5 TIPOVI=1,4686", 'PERSON,SEXO=1 EDAD=0..14,"9,454"', "PERSON,,52189"]
+    controls = [
+        "VIVIEN,XCOMUNA=5 TIPOVI=1,4686",
+        'PERSON,SEXO=1 EDAD=0..14,"9,454"',
+        "PERSON,,52189",
+    ]
     (tmp_path / "controls.csv").write_text("\n".join(["entity,where,expected", *controls]))
     result = snakemake(tmp_path, database=miranda, controls="controls.csv")
     assert "Controls: 3 met, 0 not judged" in result.stderr

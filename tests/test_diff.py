@@ -39,9 +39,14 @@ def test_types_and_row_order_play_no_part(tmp_path):
 def test_differences_are_counted_by_column_and_never_shown(tmp_path):
     states = {"ranges": [(1, 5)], "not_applicable": 8, "missing": 9}
     a = slice_of(
-        tmp_path / "a", text("T", ["Ana", "b", "c"]), Var("S", [8, 9, 1], **states), Var("A", [0] * 3)
+        tmp_path / "a",
+        text("T", ["Ana", "b", "c"]),
+        Var("S", [8, 9, 1], **states),
+        Var("A", [0] * 3),
     )
-    b = slice_of(tmp_path / "b", text("T", ["Eva", "b", "c", "d"]), Var("S", [9, 2, 1, 1], **states))
+    b = slice_of(
+        tmp_path / "b", text("T", ["Eva", "b", "c", "d"]), Var("S", [9, 2, 1, 1], **states)
+    )
     result = rxdb("diff", a, b, expect=1)
     found = result.json["entities"]["ITEM"]
     assert found["differing_values"] == {"T": 1, "S": 1, "S__mask": 2}

@@ -31,7 +31,7 @@ def test_parquet_opens_in_any_reader_with_no_options(demo_run, tmp_path):
     codes = expected["XRADIO"].to_pylist()
     assert pd.read_parquet(folder)["XRADIO"].tolist() == codes
     assert pl.read_parquet(folder)["XRADIO"].to_list() == codes
-    assert duckdb.sql(f"SELECT list(XRADIO) FROM '{folder}/*.parquet'").fetchone() == (codes,)
+    assert duckdb.sql(f"SELECT list(XRADIO) FROM '{folder}/*.parquet'").fetchall() == [(codes,)]
 
 
 def test_csv_with_a_choice_of_columns_and_areas(survey_run, tmp_path):
@@ -106,7 +106,9 @@ def test_nothing_is_overwritten_unasked(survey_run, tmp_path, file_format):
 def test_overwrite_spares_what_no_export_wrote(survey_run, tmp_path):
     (tmp_path / "person").mkdir()
     (tmp_path / "person" / "notes.txt").write_text("mine")
-    assert "no export wrote it" in refusal("export", survey_run, "--output", tmp_path, "--overwrite")
+    assert "no export wrote it" in refusal(
+        "export", survey_run, "--output", tmp_path, "--overwrite"
+    )
     assert files_in(tmp_path) == ["person/notes.txt"]
 
 

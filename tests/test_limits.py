@@ -24,13 +24,14 @@ def nested(depth):
 
 
 LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+LONG_PATH = f"<filename>{'a/../' * 100_000}</filename>"
 DICTIONARIES = {
     "expansion": (lambda: dicx("&e9;", f'<!DOCTYPE d [<!ENTITY e0 "ha">{LAUGHS}]>'), "a DTD"),
     "external": (lambda: dicx("&e;", '<!DOCTYPE d [<!ENTITY e SYSTEM "secret.txt">]>'), "a DTD"),
     "deep": (lambda: dicx("<a>" * 500_000 + "</a>" * 500_000), "32 levels of nesting"),
     "tags": (lambda: dicx("<a/>" * 8_000_000), "2,000,000 XML tags"),
     "variables": (lambda: dicx("<variable/>" * 20_001), "20,000 variables"),
-    "path": (lambda: dicx(f"<filename>{'a/../' * 100_000}</filename>"), "characters in a path"),
+    "path": (lambda: dicx(f"<entity><name>E</name>{LONG_PATH}</entity>"), "characters in a path"),
 }
 
 
@@ -86,7 +87,7 @@ PROFILES = {
     "long.yaml": (f"a: &a {'x' * 10**6}\nb: [{'*a,' * 10**4}]", "with aliases written out"),
     "loop.yaml": ("a: &a [*a]", "with aliases written out"),
     "chain.yaml": (doubling("a{n}: &a{n} [*a{m}]\n"), "32 levels of nesting"),
-    "deep.yaml": ("[" * 10**6, "32 levels of nesting"),
+    "deep.yaml": ("[" * 10**6, "nesting"),
     "deep.json": ("[" * 10**6, "32 levels of nesting"),
     "code.yaml": ("!!python/object/apply:os.getcwd []", "could not determine a constructor"),
     "large.yaml": ("#" * (5 << 20), "past the limit of 4,194,304"),

@@ -18,7 +18,8 @@ CLASSES = ("valid", "not_applicable", "missing", "out_of_range", "unlabelled")
 
 def quality_of(root):
     with open(root / "quality.csv", encoding="utf-8") as file:
-        return {r["variable"]: [int(r[name]) for name in CLASSES] for r in csv.DictReader(file)}
+        rows = csv.DictReader(file)
+        return {f"{r['entity']}.{r['variable']}": [int(r[n]) for n in CLASSES] for r in rows}
 
 
 def entry_of(page, name):
@@ -30,17 +31,17 @@ def entry_of(page, name):
 def test_quality_puts_each_value_in_one_class(survey, tmp_path):
     snakemake(tmp_path, "quality", database=survey, output_root="out")
     quality = quality_of(tmp_path / "out")
-    assert quality["JOB"] == [3, 1, 1, 1, 1]
-    assert quality["AGE"] == [6, 0, 0, 1, 0]
-    assert quality["COAST"] == [3, 0, 0, 0, 0]
+    assert quality["PERSON.JOB"] == [3, 1, 1, 1, 1]
+    assert quality["PERSON.AGE"] == [6, 0, 0, 1, 0]
+    assert quality["TOWN.COAST"] == [3, 0, 0, 0, 0]
 
 
 def test_quality_shows_a_real_variable_of_the_wrong_width(miranda, miranda_run, tmp_path):
     shutil.copytree(miranda_run, tmp_path / "out")
     snakemake(tmp_path, "report", database=miranda, output_root="out")
     quality = quality_of(tmp_path / "out")
-    assert quality["AGEVALOR"][3] > 100
-    assert quality["ALFAB"] == [52_189, 0, 0, 0, 0]
+    assert quality["AGENCPR.AGEVALOR"][3] > 100
+    assert quality["PERSON.ALFAB"] == [52_189, 0, 0, 0, 0]
 
 
 def test_the_report_escapes_labels_and_holds_no_record(survey, tmp_path):

@@ -67,7 +67,8 @@ def test_a_longer_data_file_and_no_root_pointers_are_fine(tmp_path):
         (r".\BaseR\edad.rbf", "baser/Edad.rbf"),
         (r"Z:\Censo 2010\Años\edad.rbf", "datos/AÑOS/edad.rbf"),
         (r"..\..\Redatam\edad.rbf", "edad.rbf"),
-        (r"..\Shared\edad.bin", "../shared/EDAD.BIN"),
+        (r"..\Shared\edad.rbf", "../shared/EDAD.RBF"),
+        (r".\edad.bin", "EDAD.BIN"),
     ],
 )
 def test_windows_paths_are_found(tmp_path, declared, on_disk):

@@ -70,9 +70,15 @@ def test_area_tables_count_every_area(demo_run):
     assert len(radios) == 20
     assert sum(radio["persona_count"] == 0 for radio in radios) == 1
     assert next(radio for radio in radios if radio["XRADIO"] == "061471101") == {
-        **{"XPROV": "06", "XDPTO": "06147", "XFRAC": "0614711", "XRADIO": "061471101"},
-        **{"IDRADIO": "01", "NOMRADIO": "Radio 01"},
-        **{"vivienda_count": 73, "hogar_count": 56, "persona_count": 137},
+        "XPROV": "06",
+        "XDPTO": "06147",
+        "XFRAC": "0614711",
+        "XRADIO": "061471101",
+        "IDRADIO": "01",
+        "NOMRADIO": "Radio 01",
+        "vivienda_count": 73,
+        "hogar_count": 56,
+        "persona_count": 137,
     }
     assert read_file(demo_run / "areas" / "frac.parquet")["NOMFRAC"][0].as_py() == "Fracción 01"
 

@@ -172,5 +172,7 @@ def test_with_no_engine_an_rxdb_says_how_to_get_one(sealed, library, tmp_path):
 
 def test_a_wrong_library_or_bridge_is_named(sealed, tmp_path):
     (tmp_path / "lib.so").write_text("not a library")
-    assert "Set `engine_library`" in refusal("inspect", sealed, "--engine-library", tmp_path / "lib.so")
+    assert "Set `engine_library`" in refusal(
+        "inspect", sealed, "--engine-library", tmp_path / "lib.so"
+    )
     assert "cannot be started" in refusal("--bridge", "no-such-bridge", "inspect", sealed)

@@ -32,8 +32,12 @@ def assert_same(one, other):
 def test_both_sources_agree(extract, demo_run, tmp_path, way, width, transport):
     result = extract("--batch-width", width, way=way).json
     assert (result["geography_key_mode"], result["bridge_transport"]) == ("cmpcode", transport)
-    assert assert_same(demo_run / EXAMPLE, tmp_path / "slice")["entities"]["PERSONA"]["rows_b"] == 137
-    ours, theirs = (read_file(f / "persona.parquet") for f in (demo_run / EXAMPLE, tmp_path / "slice"))
+    assert (
+        assert_same(demo_run / EXAMPLE, tmp_path / "slice")["entities"]["PERSONA"]["rows_b"] == 137
+    )
+    ours, theirs = (
+        read_file(f / "persona.parquet") for f in (demo_run / EXAMPLE, tmp_path / "slice")
+    )
     assert theirs.select(ours.column_names).to_pylist() == ours.to_pylist()
     assert [path.name for path in tmp_path.iterdir()] == ["slice"]
 
@@ -90,11 +94,11 @@ def test_the_library_lists_the_areas(sealed, profile, library, demo):
 
 def test_a_coarser_selection_keeps_the_keys(extract, demo, tmp_path):
     coarser = ("--selection-entity", "FRAC")
-    extract(*coarser, "--batch-width", 2, code="0614711")
-    rxdb("extract", demo, *coarser, "--selection-code", "0614711", "--output", tmp_path / "native")
+    extract(*coarser, "--batch-width", 2, code="0614802")
+    rxdb("extract", demo, *coarser, "--selection-code", "0614802", "--output", tmp_path / "native")
     assert_same(tmp_path / "native", tmp_path / "slice")
     assert len(read_file(tmp_path / "slice" / "hogar.parquet")["XRADIO"].unique()) > 1
-    message = extract(*coarser, code="0614711", restarts=False, expect=2).error
+    message = extract(*coarser, code="0614802", restarts=False, expect=2).error
     assert "sequences run from 1 in each RADIO" in message
 
 
@@ -104,10 +108,12 @@ def test_an_old_engine_falls_back_on_the_selection_code(extract, demo_run, tmp_p
     manifest = load(tmp_path / "slice" / "dataset-manifest.json")
     assert manifest["scope_source"] == "selection-code-fallback"
     assert manifest["geography_left_out"] == ["XPROV", "XDPTO", "XFRAC"]
-    persons = rxdb("diff", demo_run / EXAMPLE, tmp_path / "slice", expect=1).json["entities"]["PERSONA"]
+    persons = rxdb("diff", demo_run / EXAMPLE, tmp_path / "slice", expect=1).json["entities"][
+        "PERSONA"
+    ]
     assert persons["columns_only_in_a"] == manifest["geography_left_out"]
     assert (persons["differing_values"], persons["only_in_a"]) == ({}, 0)
-    refused = extract("--selection-entity", "FRAC", code="0614711", version="1.1.0", expect=2)
+    refused = extract("--selection-entity", "FRAC", code="0614802", version="1.1.0", expect=2)
     assert "Select by RADIO" in refused.error
 
 

@@ -1,4 +1,5 @@
-from rxdb_extractor.report.targets import PAGE, QUALITY_CSV, QUALITY_JSON, run_input
+from rxdb_extractor.report.targets import run_input
+from rxdb_extractor.stored.layout import PAGE, QUALITY_CSV, QUALITY_JSON
 
 
 report: "../report/workflow.rst"

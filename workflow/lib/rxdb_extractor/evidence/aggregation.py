@@ -1,12 +1,10 @@
 """The one streaming aggregation, behind controls, quality, risk and tabulate.
 
 DuckDB counts a group of partitions at a time, as a record and its ancestors share a partition.
-Whatever outgrows its memory goes to a temporary folder.
 """
 
 import glob
 import itertools
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,8 +12,8 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.evidence import sql
+from rxdb_extractor.evidence.connection import connecting
 from rxdb_extractor.model.columns import ColumnRef, link
 from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, VALID
 from rxdb_extractor.model.tables import Table
@@ -29,9 +27,6 @@ STATE_LABELS = {
     UNEXPLAINED: "Missing or not applicable",
 }
 
-_MEMORY = "350MB"
-# Each thread needs buffers of its own, within that memory.
-_MAX_THREADS = 4
 _GROUP_PARTITIONS = 1000
 _GROUP_BYTES = 96 << 20
 _FETCHED_ROWS = 10_000
@@ -126,33 +121,8 @@ class Aggregator:
 def aggregating(run: StoredRun, cores: int) -> Iterator[Aggregator]:
     # DuckDB would read a relative path that starts with `~` or `s3:` as another place.
     anchored = replace(run, root=run.root.absolute())
-    with tempfile.TemporaryDirectory(prefix="rxdb-") as spill:
-        config: dict[str, Any] = {
-            "threads": min(cores, _MAX_THREADS),
-            "async_threads": 0,
-            "memory_limit": _MEMORY,
-            "temp_directory": spill,
-            "preserve_insertion_order": False,
-            "enable_external_file_cache": False,
-            "autoinstall_known_extensions": False,
-        }
-        try:
-            with duckdb.connect(config=config) as connection:
-                connection.execute("SET enable_progress_bar = false")
-                yield Aggregator(anchored, connection)
-        except duckdb.OutOfMemoryException:
-            raise RxdbError(
-                f"{run.root}: the count fits neither in memory nor in {tempfile.gettempdir()}. "
-                "Count by fewer variables, or set TMPDIR to a folder with more room."
-            ) from None
-        except duckdb.Error as error:
-            raise RxdbError(
-                f"{run.root}: counting failed ({str(error).splitlines()[0][:300]}). "
-                "`rxdb verify` names damaged or missing files."
-            ) from None
-        except RuntimeError as error:
-            # This is how DuckDB passes on Ctrl-C.
-            raise error.__cause__ or error from None
+    with connecting(str(run.root), cores) as connection:
+        yield Aggregator(anchored, connection)
 
 
 def is_text(column: ColumnRef) -> bool:

@@ -1,7 +1,6 @@
 """Compare two slices or runs by key and value. Only counts leave this module."""
 
 import glob
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,8 @@ import duckdb
 
 from rxdb_extractor.documents import Document, read_json
 from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.evidence.connection import connecting
+from rxdb_extractor.evidence.sql import identifier
 from rxdb_extractor.model.dictionary import ROOT_CODE
 from rxdb_extractor.slices.folder import MANIFEST
 from rxdb_extractor.stored import layout
@@ -20,7 +21,6 @@ from rxdb_extractor.stored.run import open_stored_run
 # Partitions are compared about this many rows at a time. One that is larger spills to disk.
 _CHUNK_ROWS = 200_000
 _CHUNK_FILES = 500
-_MEMORY_LIMIT = "1GB"
 
 # No column of ours has a space in its name.
 _PRESENT = '"is present"'
@@ -56,14 +56,9 @@ def compare(a: Path, b: Path, cores: int = 1) -> Document:
             "keys cannot be matched. Extract both with the same identity scope."
         )
     ours, theirs = one.records | one.areas, other.records | other.areas
-    with (
-        tempfile.TemporaryDirectory(prefix="rxdb-diff-") as spill,
-        duckdb.connect(
-            config={"memory_limit": _MEMORY_LIMIT, "temp_directory": spill, "threads": cores}
-        ) as database,
-    ):
+    with connecting(f"{a} and {b}", cores) as database:
         entities = {
-            name: _compare_entity(database, name, ours[name], theirs[name])
+            name: _compare_entity(database, ours[name], theirs[name])
             for name in ours
             if name in theirs
         }
@@ -169,21 +164,10 @@ class _Tally:
     columns: tuple[dict[str, str], dict[str, str]] = field(default_factory=lambda: ({}, {}))
 
 
-def _compare_entity(
-    database: duckdb.DuckDBPyConnection, name: str, a: _Entity, b: _Entity
-) -> Document:
+def _compare_entity(database: duckdb.DuckDBPyConnection, a: _Entity, b: _Entity) -> Document:
     tally = _Tally()
-    for part in (*a.parts, *b.parts):
-        if not part.path.is_file():
-            raise RxdbError(f"{part.path}: no such file. Restore it, or extract again.")
-    try:
-        for files in _chunks(a.parts, b.parts):
-            _compare_chunk(database, (a, b), files, tally)
-    except duckdb.Error as error:
-        raise RxdbError(
-            f"{name} cannot be compared: {str(error).splitlines()[0]} "
-            "`rxdb verify` shows which files are damaged."
-        ) from None
+    for files in _chunks(a.parts, b.parts):
+        _compare_chunk(database, (a, b), files, tally)
     ours, theirs = tally.columns
     lone = {"a": _lone_columns(ours, theirs, a.key), "b": _lone_columns(theirs, ours, b.key)}
     shared = ours.keys() & theirs.keys()
@@ -220,14 +204,16 @@ def _compare_chunk(
         types.append({n.upper(): t.id for n, t in zip(records.columns, records.types, strict=True)})
         if absent := [name for name in entity.key if name not in types[-1]]:
             raise RxdbError(f"{entity.parts[0].path} lacks the column {absent[0]}. Extract again.")
-        key = ", ".join(map(_quoted, entity.key))
+        key = ", ".join(map(identifier, entity.key))
         ((rows, distinct),) = database.sql(
             f"SELECT count(*), count(DISTINCT row({key})) FROM {view}"
         ).fetchall()
         tally.rows.update({f"rows_{view}": rows, f"repeated_keys_{view}": rows - distinct})
 
     def same(ours: str, theirs: str) -> str:
-        return _same(f"a.{_quoted(ours)}", types[0][ours], f"b.{_quoted(theirs)}", types[1][theirs])
+        return _same(
+            f"a.{identifier(ours)}", types[0][ours], f"b.{identifier(theirs)}", types[1][theirs]
+        )
 
     shared = [name for name in types[0] if name in types[1]]
     matched = " AND ".join(map(same, entities[0].key, entities[1].key))
@@ -252,7 +238,3 @@ def _same(ours: str, our_type: str, theirs: str, their_type: str) -> str:
         f"TRY_CAST({ours} AS DOUBLE) IS NOT DISTINCT FROM TRY_CAST({theirs} AS DOUBLE) "
         f"AND ({ours} IS NULL) = ({theirs} IS NULL)"
     )
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

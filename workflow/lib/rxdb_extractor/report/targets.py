@@ -8,10 +8,6 @@ from rxdb_extractor.documents import read_json
 from rxdb_extractor.errors import MALFORMED, REPORTED_ERRORS
 from rxdb_extractor.stored import layout
 
-QUALITY_JSON = "quality.json"
-QUALITY_CSV = "quality.csv"
-PAGE = "report.html"
-
 
 def run_input(
     root: Path, after_run: Callable[[str, Callable[[], bool]], str], output: str

@@ -25,7 +25,6 @@ from rxdb_extractor.stored import layout
 
 MAX_SINGLE_JOBS = 64
 
-
 _MIN_SHARD_SECONDS = {"local": 1.0, "cluster": 60.0}
 _MAX_LISTED_FAILURES = 50
 
@@ -179,7 +178,7 @@ class Conductor:
         if self._staging and self._progress:
             write_atomic(self._root / order_path(job), content, self._staging)
             if run:
-                self._withdraw_manifest()
+                self._withdraw_manifest(outdated=True)
                 self._progress.expect(len(partitions), sum(map(plan.records, partitions)))
 
     def _order_finish(self, *, run: bool) -> None:
@@ -196,11 +195,12 @@ class Conductor:
                 self._root / order_path(FINISH_JOB), json.dumps(order).encode(), self._staging
             )
             if self._finishing:
-                self._withdraw_manifest()
+                self._withdraw_manifest(outdated=run)
 
-    def _withdraw_manifest(self) -> None:
+    def _withdraw_manifest(self, *, outdated: bool) -> None:
         """From here until the run passes, nothing may vouch for the root."""
-        for name in (layout.RUN_MANIFEST, layout.CHECKSUMS, layout.CITATION):
+        descriptions = layout.DESCRIPTIONS if outdated else ()
+        for name in (layout.RUN_MANIFEST, layout.CHECKSUMS, layout.CITATION, *descriptions):
             (self._root / name).unlink(missing_ok=True)
 
     def close(self) -> tuple[list[str], str | None]:

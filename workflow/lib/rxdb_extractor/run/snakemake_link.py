@@ -8,6 +8,7 @@ import atexit
 import os
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 from snakemake.io import ancient
@@ -19,6 +20,7 @@ from rxdb_extractor.settings import settings_from_config
 from rxdb_extractor.stored import layout
 
 _EXTRACTING_RULES = ("extract_partition", "extract_shard")
+_METADATA_TRIGGERS = ("input_changed", "params_changed", "code_changed", "software_stack_changed")
 
 # For `rxdb extract-many`, which runs the workflow in its own process and reports the outcome.
 links: list["WorkflowLink"] = []
@@ -99,8 +101,20 @@ class WorkflowLink:
             settings = self.settings._replace(resume=self.settings.resume and not afresh)
             self._conductor = Conductor(settings, self._host(forced_rules))
             atexit.register(self.print_outcome)
+            self._ignore_metadata()
             self._conductor.start()
         return self._conductor
+
+    def _ignore_metadata(self) -> None:
+        """For our own jobs only. In a module, no profile of ours turns these triggers off."""
+
+        def unless_ours(trigger: Callable[..., object], job: Any, **options: Any) -> object:
+            is_ours = any(log.startswith(self.path(layout.LOGS)) for log in job.log)
+            return () if is_ours else trigger(job, **options)
+
+        persistence = self._workflow.persistence
+        for name in _METADATA_TRIGGERS:
+            setattr(persistence, name, partial(unless_ours, getattr(persistence, name)))
 
     def _host(self, forced_rules: list[str]) -> Host:
         workflow, dag = self._workflow, self._workflow.dag

@@ -20,6 +20,7 @@ _ROOT_FILES = (
     layout.CONTROLS,
     layout.AREAS,
     layout.WORK,
+    *layout.DESCRIPTIONS,
 )
 
 

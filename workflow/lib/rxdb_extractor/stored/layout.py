@@ -10,6 +10,12 @@ CITATION = "CITATION.md"
 CONTROLS = "controls.json"
 AREAS = "areas"
 
+# Made from a finished run, on request.
+QUALITY_JSON = "quality.json"
+QUALITY_CSV = "quality.csv"
+PAGE = "report.html"
+DESCRIPTIONS = (QUALITY_JSON, QUALITY_CSV, PAGE)
+
 CHECKPOINTS = ".checkpoints"
 IDENTITIES = ".identity"
 LOGS = ".logs"

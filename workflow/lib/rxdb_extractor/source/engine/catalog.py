@@ -92,6 +92,13 @@ def declared_parents(profile: Document, entities: Sequence[Entity], root: str) -
     return parents
 
 
+def declared_root(profile: Document, entities: Sequence[Entity]) -> Entity | None:
+    """The root that a profile names and the engine does not list."""
+    listed = {entity.name.upper() for entity in entities}
+    tops = (name for name, parent in profile.get("parent_map", {}).items() if parent is None)
+    return next((Entity(name, None) for name in tops if name.upper() not in listed), None)
+
+
 def find_root(entities: Sequence[Entity], parents: Parents) -> Entity:
     """The root, which engines list first or not at all."""
     first = entities[0]

@@ -32,7 +32,7 @@ class Child:
         self._timeout = launch.timeout
         self._timed_out = False
         with ExitStack() as stack:
-            self._stderr = stack.enter_context(tempfile.TemporaryFile("a+b", buffering=0))
+            self._stderr = stack.enter_context(tempfile.TemporaryFile(buffering=0))
             self._guard = stack.enter_context(
                 subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
             )
@@ -80,7 +80,9 @@ class Child:
         return reply
 
     def forget_messages(self) -> None:
-        self._stderr.truncate(0)
+        # The child shares this position.
+        self._stderr.seek(0)
+        self._stderr.truncate()
 
     def death(self) -> str | None:
         """How the child ended, if it has ended badly."""
@@ -94,7 +96,7 @@ class Child:
         descriptor = self._stderr.fileno()
         start = max(0, os.fstat(descriptor).st_size - _MESSAGE_BYTES)
         words = os.pread(descriptor, _MESSAGE_BYTES, start).decode(errors="replace").split()
-        return f" It said: {' '.join(words)}" if words else ""
+        return f" It said: {' '.join(words).rstrip('.')}." if words else ""
 
     def close(self, *, patiently: bool) -> None:
         """End the child and all that it started. Patience lets it tidy up first."""

@@ -88,8 +88,12 @@ class EngineSource:
         self.dictionary = Dictionary(self._path.name, tree, self._root.label, self._encoding)
 
     def arrange(self, profile: Document) -> None:
-        if not self._known_parents:
-            self._build(catalog.declared_parents(profile, self._entities, self._root.name))
+        if self._root not in self._entities:
+            self._root = catalog.declared_root(profile, self._entities) or self._root
+        self._build(
+            self._known_parents
+            or catalog.declared_parents(profile, self._entities, self._root.name)
+        )
 
     def draft(self, profile: Document) -> Document:
         entities = [
