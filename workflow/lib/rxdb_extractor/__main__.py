@@ -1,3 +1,3 @@
-from rxdb_extractor.cli.main import main
+from rxdb_extractor.cli.main import console
 
-raise SystemExit(main())
+raise SystemExit(console())

@@ -45,16 +45,3 @@ def text_scalar(text: str) -> pa.Scalar:
 
 def take(array: pa.Array, positions: Numbers) -> pa.Array:
     return array.take(from_numbers(positions))
-
-
-def run_numbers(starts: Numbers, length: int) -> Numbers:
-    """For each of `length` rows, the number of its run, given where the runs start."""
-    return np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=length))
-
-
-def runs_of(positions: Numbers, starts: Numbers) -> Numbers:
-    """The run in which each ascending position lies, given where the runs start."""
-    # Search for whichever there are fewer of.
-    if len(starts) < len(positions):
-        return run_numbers(np.searchsorted(positions, starts), len(positions)).astype(np.int64)
-    return np.searchsorted(starts, positions, side="right") - 1

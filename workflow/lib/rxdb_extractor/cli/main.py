@@ -1,5 +1,6 @@
 """Parse the command line, and turn errors into one line and an exit code."""
 
+import gc
 import json
 import os
 import sys
@@ -28,6 +29,8 @@ COMMANDS = {
     "demo": "generate a synthetic census",
 }
 
+_OBJECTS_PER_COLLECTION = 200_000
+
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -54,10 +57,18 @@ def _parse(arguments: Sequence[str]) -> Namespace:
     return parser.parse_args(arguments)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def console() -> int:
+    """`main`, for a process that ends with it."""
     # Nothing here multiplies matrices, and the idle threads slow every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for cycles among freshly imported modules, and again at exit, finds none.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    return status
+
+
+def main(arguments: Sequence[str]) -> int:
     try:
         args = _parse(arguments)
         status: int = args.run(args)

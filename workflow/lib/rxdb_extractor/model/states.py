@@ -10,6 +10,8 @@ from rxdb_extractor.documents import Document
 from rxdb_extractor.model.dictionary import Variable, json_number
 
 VALID = 0
+# Only in the engine's tables, where it marks a total.
+MARGIN = 1
 NOT_APPLICABLE = 2
 MISSING = 3
 

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from rxdb_extractor import arrays
 from rxdb_extractor.model.tables import Table
+from rxdb_extractor.stretches import stretch_numbers
 
 
 def arrow_schema(table: Table, *, encoded_geography: bool = False) -> pa.Schema:
@@ -41,7 +42,7 @@ def _keys(scopes: pa.DictionaryArray, sequences: pa.Array) -> pa.Array:
         return _join(scopes.dictionary, scope, sequence)
     starts = np.flatnonzero(changes)
     distinct = _join(scopes.dictionary, scope[starts], sequence[starts])
-    return arrays.take(distinct, arrays.run_numbers(starts, len(sequence)))
+    return arrays.take(distinct, stretch_numbers(starts, len(sequence)))
 
 
 def _join(codes: pa.Array, scope: arrays.Numbers, sequence: arrays.Numbers) -> pa.Array:

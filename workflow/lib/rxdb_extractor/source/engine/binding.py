@@ -7,6 +7,7 @@ from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_char_p, c_int, c_void_p
 from typing import Any
 
 from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.model.states import MARGIN
 
 _INTS, _TEXTS = POINTER(c_int), POINTER(c_char_p)
 _ON_ENTITY = CFUNCTYPE(
@@ -35,7 +36,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 _TABLE = 0
 _INTEGER, _REAL, _TEXT = 1, 2, 3
-_MARGIN = 1
 _NAME_SLOTS = 10
 _SEVERITIES = {0: "exception", 1: "error"}
 
@@ -174,7 +174,7 @@ class Binding:
             delivered += 1
             try:
                 for place in masks:
-                    if (address := cells[place]) and readers[types[place]](address) == _MARGIN:
+                    if (address := cells[place]) and readers[types[place]](address) == MARGIN:
                         return
                 for place, column in columns.items():
                     address = cells[place]

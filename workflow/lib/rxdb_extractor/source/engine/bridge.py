@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rxdb_extractor.documents import Document
 from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.model.states import MARGIN
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.engine.process import Launch
 from rxdb_extractor.source.engine.protocol import Columns, Engine, expecting
@@ -24,15 +25,18 @@ class Bridge(Engine):
         plan = _plan(query)
         result = self._request("execute_record_plan", database=self._database, plan=plan)
         with expecting("`rows` with `mask_fields` and a `count_field`"):
-            rows = list.copy(result["rows"])
+            rows, fields = list.copy(result["rows"]), plan["dimension_fields"]
+            mask_fields = [result["mask_fields"][field] if rows else field for field in fields]
+            # Nearly all rows are margins. Each pass halves what has to become columns.
+            for mask in mask_fields:
+                rows = [row for row in rows if row.get(mask) != MARGIN]
 
             def column(field: str) -> list[object]:
                 # R leaves a null out of its row.
                 return [row.get(field) for row in rows]
 
-            fields = plan["dimension_fields"]
-            masks = [column(result["mask_fields"][field]) if rows else [] for field in fields]
-            return Columns(list(map(column, fields)), masks, column(result["count_field"]))
+            values, masks = (list(map(column, names)) for names in (fields, mask_fields))
+            return Columns(values, masks, column(result["count_field"]))
 
 
 def _plan(query: Query) -> Document:

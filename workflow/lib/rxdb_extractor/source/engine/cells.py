@@ -10,12 +10,11 @@ from rxdb_extractor import arrays
 from rxdb_extractor.arrays import Numbers
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.limits import MAX_ENTITY_ROWS
-from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, VALID
+from rxdb_extractor.model.states import MARGIN, MISSING, NOT_APPLICABLE, VALID
 from rxdb_extractor.model.tables import StoredColumn
 from rxdb_extractor.source.engine.protocol import Columns
 from rxdb_extractor.source.engine.spc import Query
 
-_MARGIN = 1
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, UnicodeError)
 
 QUALIFY = "Run `rxdb qualify` to test this engine."
@@ -31,7 +30,7 @@ class Cells:
             self._whole_numbers(self._array(column, rule, "a mask"), rule, "a mask")
             for column in columns.masks
         ]
-        kept = np.flatnonzero(np.logical_and.reduce([mask != _MARGIN for mask in masks]))
+        kept = np.flatnonzero(np.logical_and.reduce([mask != MARGIN for mask in masks]))
         self._masks = [mask[kept] for mask in masks]
         rule = "values are of their variable's type"
         self._values = [

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxdb_extractor import arrays
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.limits import MAX_ENTITY_ROWS
 from rxdb_extractor.model.dictionary import Dictionary
 from rxdb_extractor.source.native.paths import DataFiles
 from rxdb_extractor.source.native.ranges import read_items
+from rxdb_extractor.stretches import stretches_of
 
 Rows = NDArray[np.int64]
 
@@ -83,7 +83,7 @@ class PointerFile:
                 for child in (children[0], children[-1])
             )
         window = read_items(self.path, "<u4", first, last + 1)
-        return first + arrays.runs_of(children.astype(np.uint32), window)
+        return first + stretches_of(children.astype(np.uint32), window)
 
 
 class Hierarchy:

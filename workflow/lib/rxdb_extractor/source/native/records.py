@@ -15,6 +15,7 @@ from rxdb_extractor.source.native import layout
 from rxdb_extractor.source.native.decode import decode_column, decode_text
 from rxdb_extractor.source.native.paths import DataFiles
 from rxdb_extractor.source.native.pointers import Hierarchy, Owners, Rows
+from rxdb_extractor.stretches import stretch_numbers, stretches_of
 
 # Also bounds the work between two reports of progress.
 _MAX_BLOCK_AREAS = 256
@@ -73,12 +74,12 @@ class RecordReader:
         for name, entity in table.sequences.items():
             own, scopes = owners[entity], owners[scope]
             firsts = self.hierarchy.first_rows(scope, scopes.rows, entity)
-            sequence = own.rows - firsts[arrays.runs_of(own.starts, scopes.starts)]
+            sequence = own.rows - firsts[stretches_of(own.starts, scopes.starts)]
             lengths = np.diff(own.starts, append=length)
             columns[name] = arrays.from_numbers(np.repeat(sequence.astype(np.int32) + 1, lengths))
         codes = self._codes(self._deepest(table), owners)
         for name, entity in table.geography.items():
-            indices = arrays.from_numbers(arrays.run_numbers(owners[entity].starts, length))
+            indices = arrays.from_numbers(stretch_numbers(owners[entity].starts, length))
             columns[name] = pa.DictionaryArray.from_arrays(indices, codes[entity], safe=False)
         for column in table.stored:
             name = column.variable.name
@@ -100,7 +101,7 @@ class RecordReader:
                 continue
             code = self._own_codes(entity, owners[entity.name].rows)
             if above:
-                parents = arrays.runs_of(owners[entity.name].starts, owners[above].starts)
+                parents = stretches_of(owners[entity.name].starts, owners[above].starts)
                 prefix = arrays.take(codes[above], parents)
                 code = pc.binary_join_element_wise(prefix, code, arrays.text_scalar(""))
             codes[entity.name], above = code, entity.name
