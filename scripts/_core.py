@@ -26,6 +26,9 @@ def load_core() -> None:
     if in_checkout.is_dir():
         # Worker processes import the core by its name.
         sys.path.insert(0, str(in_checkout.parent))
+    from rxdb_extractor.collector import collect_rarely
+
+    collect_rarely()
 
 
 def run_job(job: Callable[[], object]) -> None:

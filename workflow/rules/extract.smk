@@ -6,6 +6,8 @@ rule write_identity:
         log_path("identity/{job}"),
     wildcard_constraints:
         job=r"[^/]+",
+    # That of the job which it feeds, or short jobs would keep a long one from starting.
+    priority: job_seconds
     localrule: True
     conda:
         "../../envs/rxdb.yaml"

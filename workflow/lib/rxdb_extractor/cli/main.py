@@ -1,6 +1,5 @@
 """Parse the command line, and turn errors into one line and an exit code."""
 
-import gc
 import json
 import os
 import sys
@@ -11,6 +10,7 @@ from typing import NoReturn
 
 from rxdb_extractor import __version__
 from rxdb_extractor.cli.options import ENGINE_SETTINGS, add_settings
+from rxdb_extractor.collector import collect_rarely
 from rxdb_extractor.errors import REPORTED_ERRORS, RxdbError
 
 # Each is a module here with `configure(parser)` and `run(args)`, imported only when chosen.
@@ -28,8 +28,6 @@ COMMANDS = {
     "qualify": "test your RedEngine against the native reader",
     "demo": "generate a synthetic census",
 }
-
-_OBJECTS_PER_COLLECTION = 200_000
 
 
 class _Parser(ArgumentParser):
@@ -61,11 +59,8 @@ def console() -> int:
     """`main`, for a process that ends with it."""
     # Nothing here multiplies matrices, and the idle threads slow every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Looking for cycles among freshly imported modules, and again at exit, finds none.
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    status = main(sys.argv[1:])
-    gc.freeze()
-    return status
+    collect_rarely()
+    return main(sys.argv[1:])
 
 
 def main(arguments: Sequence[str]) -> int:

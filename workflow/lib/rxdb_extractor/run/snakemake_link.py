@@ -20,6 +20,7 @@ from rxdb_extractor.settings import settings_from_config
 from rxdb_extractor.stored import layout
 
 _EXTRACTING_RULES = ("extract_partition", "extract_shard")
+_DEFAULT_JOBS_PER_SECONDS = (100, 1)
 _METADATA_TRIGGERS = ("input_changed", "params_changed", "code_changed", "software_stack_changed")
 
 # For `rxdb extract-many`, which runs the workflow in its own process and reports the outcome.
@@ -102,6 +103,7 @@ class WorkflowLink:
             self._conductor = Conductor(settings, self._host(forced_rules))
             atexit.register(self.print_outcome)
             self._ignore_metadata()
+            self._lift_default_rate_limit()
             self._conductor.start()
         return self._conductor
 
@@ -115,6 +117,14 @@ class WorkflowLink:
         persistence = self._workflow.persistence
         for name in _METADATA_TRIGGERS:
             setattr(persistence, name, partial(unless_ours, getattr(persistence, name)))
+
+    def _lift_default_rate_limit(self) -> None:
+        """It protects a cluster's scheduler, and its timer keeps a local run a second longer."""
+        scheduling = self._workflow.scheduling_settings
+        limit = scheduling and scheduling.max_jobs_per_timespan
+        is_default = limit and (limit.max_jobs, limit.timespan) == _DEFAULT_JOBS_PER_SECONDS
+        if is_default and not self._workflow.non_local_exec:
+            scheduling.max_jobs_per_timespan = None
 
     def _host(self, forced_rules: list[str]) -> Host:
         workflow, dag = self._workflow, self._workflow.dag
