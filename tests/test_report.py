@@ -103,13 +103,16 @@ def test_the_report_follows_the_run(demo, own_run, tmp_path):
     assert load(own_run / "quality.json")["complete"] is False
 
 
-def test_a_damaged_partition_is_repaired_before_the_report(demo, own_run, tmp_path):
-    snakemake(tmp_path, "report", database=demo, output_root=own_run)
-    page = (own_run / "report.html").read_bytes()
+@pytest.mark.parametrize(
+    ("target", "name"), [("report", "report.html"), ("quality", "quality.csv")]
+)
+def test_a_damaged_partition_is_repaired_first(demo, own_run, tmp_path, target, name):
+    snakemake(tmp_path, target, database=demo, output_root=own_run)
+    content = (own_run / name).read_bytes()
     (own_run / "radio=061471101" / "hogar.parquet").write_bytes(b"damaged")
-    snakemake(tmp_path, "report", database=demo, output_root=own_run)
+    snakemake(tmp_path, target, database=demo, output_root=own_run)
     assert rxdb("verify", own_run).json["problems"] == []
-    assert (own_run / "report.html").read_bytes() == page
+    assert (own_run / name).read_bytes() == content
 
 
 @pytest.mark.parametrize("targets", [(), ("report",)])

@@ -200,7 +200,7 @@ class Conductor:
     def _withdraw_manifest(self, *, outdated: bool) -> None:
         """From here until the run passes, nothing may vouch for the root."""
         descriptions = layout.DESCRIPTIONS if outdated else ()
-        for name in (layout.RUN_MANIFEST, layout.CHECKSUMS, layout.CITATION, *descriptions):
+        for name in (*layout.VOUCHERS, *descriptions):
             (self._root / name).unlink(missing_ok=True)
 
     def close(self) -> tuple[list[str], str | None]:

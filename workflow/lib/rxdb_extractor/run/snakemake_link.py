@@ -82,9 +82,9 @@ class WorkflowLink:
             inputs = ask(self._started()) if self._workflow.is_main_process else in_a_job
         except REPORTED_ERRORS as error:
             self._refuse(error)
-        # Planning may have withdrawn the manifest since Snakemake listed the root.
-        manifest = self.path(layout.RUN_MANIFEST)
-        self._workflow.iocache.exists_local[manifest] = os.path.exists(manifest)
+        # Planning may have withdrawn these since Snakemake listed the root.
+        for path in map(self.path, (*layout.VOUCHERS, *layout.DESCRIPTIONS)):
+            self._workflow.iocache.exists_local[path] = os.path.exists(path)
         # Snakemake reaches a job below another that runs only through an input that is not ancient.
         is_stale = self.path(output) in self._workflow.dag.forcefiles
         return [self.path(name) if is_stale else ancient(self.path(name)) for name in inputs]

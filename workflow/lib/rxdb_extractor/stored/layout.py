@@ -9,6 +9,8 @@ CHECKSUMS = "SHA256SUMS"
 CITATION = "CITATION.md"
 CONTROLS = "controls.json"
 AREAS = "areas"
+# Present only while the run passes.
+VOUCHERS = (RUN_MANIFEST, CHECKSUMS, CITATION)
 
 # Made from a finished run, on request.
 QUALITY_JSON = "quality.json"
