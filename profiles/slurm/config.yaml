@@ -6,6 +6,9 @@ jobs: 32
 # For hashing the source and verifying partitions, where Snakemake itself runs.
 local-cores: 2
 
+# The run manifest, quality and exports use up to 4, if your nodes have them.
+max-threads: 2
+
 # Shared file systems are slow to show new files.
 latency-wait: 60
 

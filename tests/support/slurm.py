@@ -31,6 +31,7 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
 MinJobAge=3600
+EnforcePartLimits=ALL
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
 PartitionName=test Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 """
