@@ -1,18 +1,21 @@
-# The jobs' environment under `--sdm conda`. pyarrow must be the version that started the run.
+# The jobs' environment under `--sdm conda`, pinned as in requirements.txt.
+# Wheels, since the Parquet bytes must be those of a run without conda.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
-  - python >=3.11
-  - pyarrow =27.0.0
-  - numpy
-  - pandas
-  - chardet
-  - defusedxml
-  - filelock
-  - jinja2
-  - psutil
-  - pyreadstat
-  - python-duckdb
-  - python-fastjsonschema
-  - pyyaml
+  - python =3.12
+  - pip
+  - pip:
+      - chardet==7.8.0
+      - defusedxml==0.7.1
+      - duckdb==2.0.1
+      - fastjsonschema==2.22.3
+      - filelock==4.7.0
+      - jinja2==3.1.6
+      - numpy==2.4.6
+      - pandas==3.1.2
+      - psutil==7.2.2
+      - pyarrow==27.0.0
+      - pyreadstat==1.3.9
+      - pyyaml==6.0.5
+      - tqdm==4.70.2

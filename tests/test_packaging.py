@@ -125,6 +125,12 @@ def test_the_version_is_the_same_everywhere():
     assert re.search(r"^## (\S+)", (REPOSITORY / "CHANGELOG.md").read_text(), re.M)[1] == version
 
 
+def test_the_conda_environment_has_the_pinned_versions():
+    environment = yaml.safe_load((REPOSITORY / "envs" / "rxdb.yaml").read_text())
+    pins = set(environment["dependencies"][-1]["pip"])
+    assert pins < set((REPOSITORY / "envs" / "requirements.txt").read_text().splitlines())
+
+
 @pytest.mark.conda
 def test_with_conda(demo, demo_run, tmp_path):
     result = snakemake(tmp_path, "all", "report", "--sdm", "conda", database=demo, shard_size=10)
