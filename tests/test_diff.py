@@ -4,9 +4,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from rxdb_extractor.evidence import windows
+from rxdb_extractor.evidence.diff import compare
 from support.commands import refusal, rxdb
 from support.databases import Var, build, text, town
-from support.outputs import read_file
+from support.outputs import read_entity, read_file
 
 
 def slice_of(folder, *variables):
@@ -27,6 +29,21 @@ def test_a_slice_against_its_run_lacks_the_other_rows(demo_run):
     persons = report["entities"]["PERSONA"]
     assert (persons["only_in_a"], persons["only_in_b"]) == (0, persons["rows_b"] - 137)
     assert persons["differing_values"] == {}
+
+
+@pytest.mark.parametrize("values", [3_000, 30_000])
+def test_small_windows_count_every_row_once(demo_run, own_run, monkeypatch, values):
+    path = own_run / "radio=061471101" / "persona.parquet"
+    persons = read_file(path).to_pandas()
+    persons.loc[[0, 70, 136], "EDAD"] += 1
+    persons.loc[5, "XRADIO"] = None
+    persons.loc[6, "XRADIO"] = "zz"
+    persons.drop(7).sample(frac=1, random_state=1).to_parquet(path, index=False)
+    monkeypatch.setattr(windows, "_WINDOW_VALUES", values)
+    found = compare(demo_run, own_run)["entities"]["PERSONA"]
+    assert found["rows_a"] == found["rows_b"] + 1 == len(read_entity(demo_run, "PERSONA"))
+    assert (found["only_in_a"], found["only_in_b"]) == (3, 2)
+    assert found["differing_values"] == {"EDAD": 3}
 
 
 def test_types_and_row_order_play_no_part(tmp_path):

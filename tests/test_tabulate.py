@@ -108,3 +108,18 @@ def test_risk_equals_a_plain_count(demo_run, seed):
         sizes = Counter(tuple(map(person.get, columns)) for person in persons).values()
         assert level["unique"] == sum(size == 1 for size in sizes)
         assert level["under_k"] == sum(size for size in sizes if size < 5)
+
+
+def test_two_ancestors_in_one_large_area(tmp_path):
+    # Joined to each other by their area alone, the ancestors would make 10**10 rows.
+    ones = [1] * 100_000
+    person = Ent("PERSON", [3] * len(ones), [Var("AGE", ones * 3)])
+    household = Ent("HOUSEHOLD", ones, [Var("WATER", [1, 2] * 50_000)], [person])
+    home = Ent("HOME", [len(ones)], [Var("KIND", [1, 1, 1, 2] * 25_000)], [household])
+    database = build(tmp_path / "db" / "db.dicx", areas("TOWN", [1], ["01"], home))
+    rxdb("extract-many", database, "--output-root", tmp_path / "run")
+    assert table(tmp_path / "run", "PERSON", "--by", "KIND,WATER")[1:] == [
+        ["1", "1", "150000"],
+        ["1", "2", "75000"],
+        ["2", "2", "75000"],
+    ]

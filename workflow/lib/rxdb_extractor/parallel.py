@@ -1,6 +1,9 @@
 """Map a function over many items, on the cores that were given and no more."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -8,6 +11,8 @@ Result = TypeVar("Result")
 
 # Below this, starting processes costs more than sharing the interpreter lock.
 _PROCESSES_PAY_FROM_ITEMS = 4000
+_MAX_CHUNK_ITEMS = 256
+_READ_AHEAD_BYTES = 1 << 18
 
 
 def parallel_map(
@@ -16,14 +21,43 @@ def parallel_map(
     cores: int,
     *,
     processes: bool = False,
+    reads: Callable[[Item], Iterable[str]] | None = None,
 ) -> list[Result]:
-    """The function and the items must be picklable. `processes` is for a few long items."""
+    """The functions and the items must be picklable.
+
+    `processes` is for a few long items. `reads` names the files that an item will open.
+    """
+    size = max(1, min(len(items) // (64 * cores), _MAX_CHUNK_ITEMS))
+    chunks = [items[start : start + size] for start in range(0, len(items), size)]
+    map_chunk = partial(_map_chunk, function, reads if size > 1 else None)
     if cores < 2 or len(items) < 2:
-        return [function(item) for item in items]
+        return [result for chunk in chunks for result in map_chunk(chunk)]
     import multiprocessing.pool
 
     # A spawned worker inherits no lock, and ends when its parent dies.
     spawn = multiprocessing.get_context("spawn")
     many = processes or len(items) >= _PROCESSES_PAY_FROM_ITEMS
     with spawn.Pool(cores) if many else multiprocessing.pool.ThreadPool(cores) as pool:
-        return pool.map(function, items, chunksize=max(1, len(items) // (64 * cores)))
+        return [result for results in pool.map(map_chunk, chunks, 1) for result in results]
+
+
+def _map_chunk(
+    function: Callable[[Item], Result],
+    reads: Callable[[Item], Iterable[str]] | None,
+    chunk: Sequence[Item],
+) -> list[Result]:
+    if reads:
+        read_ahead(path for item in chunk for path in reads(item))
+    return [function(item) for item in chunk]
+
+
+def read_ahead(paths: Iterable[str]) -> None:
+    """Ask the disk for many small files at once, rather than wait for each in turn."""
+    for path in paths if hasattr(os, "posix_fadvise") else ():
+        # Whoever reads the file reports what is wrong with it.
+        with suppress(OSError):
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                os.posix_fadvise(descriptor, 0, _READ_AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
+            finally:
+                os.close(descriptor)

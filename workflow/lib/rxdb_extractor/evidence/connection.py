@@ -24,6 +24,9 @@ def connecting(subject: str, cores: int) -> Iterator[duckdb.DuckDBPyConnection]:
             "memory_limit": _MEMORY,
             "temp_directory": spill,
             "preserve_insertion_order": False,
+            # Joins run as written, largest table first. Reordered, two ancestors would meet on
+            # their area's code alone.
+            "disabled_optimizers": "join_order,build_side_probe_side",
             "enable_external_file_cache": False,
             "autoinstall_known_extensions": False,
         }

@@ -1,6 +1,5 @@
 """Compare two slices or runs by key and value. Only counts leave this module."""
 
-import glob
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,39 +12,20 @@ from rxdb_extractor.documents import Document, read_json
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.evidence.connection import connecting
 from rxdb_extractor.evidence.sql import identifier
-from rxdb_extractor.model.dictionary import ROOT_CODE
+from rxdb_extractor.evidence.windows import KeyedFiles, windows
 from rxdb_extractor.slices.folder import MANIFEST
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.run import open_stored_run
-
-# Partitions are compared about this many rows at a time. One that is larger spills to disk.
-_CHUNK_ROWS = 200_000
-_CHUNK_FILES = 500
 
 # No column of ours has a space in its name.
 _PRESENT = '"is present"'
 _ROW_DIFFERENCES = ("only_in_a", "only_in_b", "repeated_keys_a", "repeated_keys_b")
 
 
-class _Part(NamedTuple):
-    """A file whose keys all begin with `prefix`."""
-
-    prefix: str
-    path: Path
-    rows: int
-
-
-class _Entity(NamedTuple):
-    """`key` names the scope's code and the own sequence, or just an area's code."""
-
-    key: tuple[str, ...]
-    parts: list[_Part]
-
-
 class _Side(NamedTuple):
     scope: str
-    records: dict[str, _Entity]
-    areas: dict[str, _Entity]
+    records: dict[str, KeyedFiles]
+    areas: dict[str, KeyedFiles]
 
 
 def compare(a: Path, b: Path, cores: int = 1) -> Document:
@@ -105,19 +85,14 @@ def _open(path: Path) -> _Side:
     )
 
 
-def _prefix(code: str) -> str:
-    return "" if code == ROOT_CODE else code
-
-
 def _open_slice(folder: Path) -> _Side:
     manifest = read_json(folder / MANIFEST)
     try:
-        prefix, records = _prefix(str(manifest["selection"]["code"])), {}
+        records = {}
         for name, entry in manifest["entities"].items():
             artifact = entry["artifact"]
-            part = _Part(prefix, folder / Path(artifact["path"]).name, int(artifact["rows"]))
             key = (manifest["scope_field"].upper(), artifact["columns"][0].upper())
-            records[name.upper()] = _Entity(key, [part])
+            records[name.upper()] = KeyedFiles(key, [folder / Path(artifact["path"]).name])
         return _Side(str(manifest["identity_scope"]), records, {})
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise RxdbError(
@@ -129,31 +104,12 @@ def _open_run(root: Path) -> _Side:
     run = open_stored_run(root)
     contract, records, areas = run.contract, {}, {}
     for table in contract.tables:
-        parts = [
-            _Part(_prefix(partition.code), path, partition.row_counts.get(table.entity, 0))
-            for partition, path in zip(run.partitions, run.files(table), strict=True)
-        ]
         key = (contract.scope_field.upper(), next(iter(table.sequences)).upper())
-        records[table.entity.upper()] = _Entity(key, parts)
+        records[table.entity.upper()] = KeyedFiles(key, run.files(table))
     for table in contract.area_tables:
         own_code = list(table.geography)[-1].upper()
-        areas[table.entity.upper()] = _Entity((own_code,), [_Part("", run.files(table)[0], 0)])
+        areas[table.entity.upper()] = KeyedFiles((own_code,), run.files(table))
     return _Side(contract.identity_scope, records, areas)
-
-
-def _chunks(a: Sequence[_Part], b: Sequence[_Part]) -> Iterator[tuple[list[Path], list[Path]]]:
-    """Files of both sides, cut only where no key can lie on both sides of the cut."""
-    chunk: tuple[list[Path], list[Path]] = ([], [])
-    rows, enclosing = 0, None
-    for part, side in sorted([(part, 0) for part in a] + [(part, 1) for part in b]):
-        if enclosing is None or not part.prefix.startswith(enclosing):
-            enclosing = part.prefix
-            if rows >= 2 * _CHUNK_ROWS or sum(map(len, chunk)) >= 2 * _CHUNK_FILES:
-                yield chunk
-                chunk, rows = ([], []), 0
-        chunk[side].append(part.path)
-        rows += part.rows
-    yield chunk
 
 
 @dataclass
@@ -164,10 +120,10 @@ class _Tally:
     columns: tuple[dict[str, str], dict[str, str]] = field(default_factory=lambda: ({}, {}))
 
 
-def _compare_entity(database: duckdb.DuckDBPyConnection, a: _Entity, b: _Entity) -> Document:
+def _compare_entity(database: duckdb.DuckDBPyConnection, a: KeyedFiles, b: KeyedFiles) -> Document:
     tally = _Tally()
-    for files in _chunks(a.parts, b.parts):
-        _compare_chunk(database, (a, b), files, tally)
+    for window in windows(database, (a, b)):
+        _compare_window(database, (a, b), window, tally)
     ours, theirs = tally.columns
     lone = {"a": _lone_columns(ours, theirs, a.key), "b": _lone_columns(theirs, ours, b.key)}
     shared = ours.keys() & theirs.keys()
@@ -188,22 +144,17 @@ def _lone_columns(ours: dict[str, str], theirs: dict[str, str], key: Sequence[st
     return [name for upper, name in ours.items() if upper not in theirs and upper not in key]
 
 
-def _compare_chunk(
+def _compare_window(
     database: duckdb.DuckDBPyConnection,
-    entities: tuple[_Entity, _Entity],
-    files: tuple[list[Path], list[Path]],
+    entities: tuple[KeyedFiles, KeyedFiles],
+    window: list[duckdb.DuckDBPyRelation],
     tally: _Tally,
 ) -> None:
     types: list[dict[str, str]] = []
-    for view, entity, paths, columns in zip("ab", entities, files, tally.columns, strict=True):
-        # A side with no file in this chunk lends its columns from another.
-        names = [glob.escape(str(path.absolute())) for path in paths or [entity.parts[0].path]]
-        records = database.read_parquet(names, hive_partitioning=False, union_by_name=True)
-        (records if paths else records.limit(0)).create_view(view)
+    for view, entity, records, columns in zip("ab", entities, window, tally.columns, strict=True):
+        records.create_view(view)
         columns |= {name.upper(): name for name in records.columns}
         types.append({n.upper(): t.id for n, t in zip(records.columns, records.types, strict=True)})
-        if absent := [name for name in entity.key if name not in types[-1]]:
-            raise RxdbError(f"{entity.parts[0].path} lacks the column {absent[0]}. Extract again.")
         key = ", ".join(map(identifier, entity.key))
         ((rows, distinct),) = database.sql(
             f"SELECT count(*), count(DISTINCT row({key})) FROM {view}"

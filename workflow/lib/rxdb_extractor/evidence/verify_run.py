@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from rxdb_extractor.slices.assemble import arrow_schema
 from rxdb_extractor.slices.folder import MANIFEST
 from rxdb_extractor.slices.parquet import schema_hash
 from rxdb_extractor.stored import layout
+from rxdb_extractor.stored.checkpoint import partition_files
 from rxdb_extractor.stored.codebook import read_codebook
 from rxdb_extractor.stored.run import (
     RUN_MANIFEST_VERSION,
@@ -94,7 +96,9 @@ def _check_listed(
         with found.reading(layout.CHECKSUMS):
             sums = _read_checksums(found)
     work = [(entry, None if sums is None else sums.pop(entry.folder, "")) for entry in partitions]
-    outcomes = parallel_map(partial(_check_partition, common), work, cores)
+    outcomes = parallel_map(
+        partial(_check_partition, common), work, cores, reads=partial(_files_of, common)
+    )
     problems = [problem for outcome in outcomes for problem in outcome.problems]
     if sums is not None and not problems and not found.problems:
         listed = dict(manifest["files"])
@@ -147,6 +151,11 @@ def _parse_checksums(lines: str) -> dict[str, str]:
     return {
         name: digest for digest, _, name in (line.partition("  ") for line in lines.splitlines())
     }
+
+
+def _files_of(common: _Common, work: tuple[StoredPartition, str | None]) -> Iterator[str]:
+    checkpoint = layout.checkpoint_path(common.entity, work[0].code)
+    return partition_files(common.root, work[0].folder, checkpoint)
 
 
 def _check_partition(common: _Common, work: tuple[StoredPartition, str | None]) -> _Outcome:

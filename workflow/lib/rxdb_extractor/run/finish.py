@@ -9,6 +9,7 @@ from rxdb_extractor.contract.partitions import Partition
 from rxdb_extractor.documents import Document, file_hash, read_json, semantic_hash, to_json
 from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.tables import Contract
+from rxdb_extractor.parallel import read_ahead
 from rxdb_extractor.run import coverage, explain
 from rxdb_extractor.run.areas import write_area_table
 from rxdb_extractor.run.journal import Tally
@@ -80,11 +81,12 @@ def finish_run(root: Path, cores: int) -> None:
 
 def _read_checkpoints(job: Job, partitions: list[Partition]) -> list[Document]:
     provenance_hash = semantic_hash(job.brief.provenance)
+    entity = job.contract.selection_entity
+    paths = [f"{job.root}/{layout.checkpoint_path(entity, p.code)}" for p in partitions]
+    read_ahead(paths)
     checkpoints = []
-    for code, _, folder, expected_counts in partitions:
-        checkpoint = read_json(
-            job.root / layout.checkpoint_path(job.contract.selection_entity, code)
-        )
+    for path, (code, _, folder, expected_counts) in zip(paths, partitions, strict=True):
+        checkpoint = read_json(Path(path))
         identity = checkpoint_identity(provenance_hash, code, expected_counts)
         if checkpoint.get("checkpoint_identity") != identity:
             raise RxdbError(f"{job.root / folder} was made from other inputs. Run again.")

@@ -17,7 +17,7 @@ from rxdb_extractor.slices.provenance import checkpoint_identity, gather_provena
 from rxdb_extractor.source.fingerprint import take_stamps
 from rxdb_extractor.source.interface import Source
 from rxdb_extractor.stored import layout
-from rxdb_extractor.stored.checkpoint import Claim, find_fault
+from rxdb_extractor.stored.checkpoint import Claim, claimed_files, find_fault
 
 # Assumed for an area of a source that cannot count its records beforehand.
 _SECONDS_PER_UNCOUNTED_AREA = 30
@@ -60,7 +60,12 @@ class Plan:
             Claim(p.folder, layout.checkpoint_path(entity, p.code), self.identity(p))
             for p in partitions
         ]
-        faults = parallel_map(partial(find_fault, self.root), claims, self._cores)
+        faults = parallel_map(
+            partial(find_fault, self.root),
+            claims,
+            self._cores,
+            reads=partial(claimed_files, self.root),
+        )
         return [partition for partition, fault in zip(partitions, faults, strict=True) if fault]
 
     @cached_property

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +42,16 @@ def _summary(manifest: Document) -> Document:
         "dataset_manifest_hash": manifest["semantic_hash"],
         "validation_status": manifest["validation_status"],
     }
+
+
+def partition_files(root: Path, folder: str, checkpoint: str) -> Iterator[str]:
+    yield f"{root}/{checkpoint}"
+    with suppress(OSError):
+        yield from (f"{root}/{folder}/{name}" for name in os.listdir(f"{root}/{folder}"))
+
+
+def claimed_files(root: Path, claim: Claim) -> Iterator[str]:
+    return partition_files(root, claim.folder, claim.checkpoint)
 
 
 def find_fault(root: Path, claim: Claim) -> str | None:
