@@ -11,7 +11,7 @@ import pyreadstat
 import pytest
 
 from support.commands import refusal, rxdb, snakemake
-from support.databases import Var, build, town
+from support.databases import Var, build, text, town
 from support.outputs import read_entity
 
 
@@ -32,6 +32,18 @@ def test_parquet_opens_in_any_reader_with_no_options(demo_run, tmp_path):
     assert pd.read_parquet(folder)["XRADIO"].tolist() == codes
     assert pl.read_parquet(folder)["XRADIO"].to_list() == codes
     assert duckdb.sql(f"SELECT list(XRADIO) FROM '{folder}/*.parquet'").fetchall() == [(codes,)]
+
+
+def test_text_that_looks_guarded_stays_distinct_in_csv(tmp_path):
+    database = build(tmp_path / "db" / "db.dicx", town(text("T", ["=1", "'=1", "'t"])))
+    rxdb("extract-many", database, "--output-root", tmp_path / "run")
+    export(tmp_path / "run", "csv", tmp_path / "out", "--entities", "item", "--columns", "T")
+    assert (tmp_path / "out" / "item.csv").read_text().split() == [
+        '"T"',
+        '"\'=1"',
+        "\"''=1\"",
+        '"\'t"',
+    ]
 
 
 def test_csv_with_a_choice_of_columns_and_areas(survey_run, tmp_path):

@@ -50,7 +50,7 @@ def tasks(root, database, scratch, cores):
         return rxdb("export", "--format", file_format, "--output", scratch / "export", *flags)
 
     persons = ("PERSONA", "--by")
-    province = ("--entities", "PERSONA", "--areas", "02")
+    province = ("--entities", "PERSONA", "--areas", "02", "--max-memory-mb", "5000")
     quality = scratch / "quality.json"
     return {
         "verify": rxdb("verify"),

@@ -171,7 +171,7 @@ def _compare_window(
     in_a, in_b = (f"{view}.{_PRESENT}" for view in "ab")
     conditions = [f"{in_b} IS NULL", f"{in_a} IS NULL"]
     conditions += [f"{in_a} AND {in_b} AND NOT ({same(name, name)})" for name in shared]
-    counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions)
+    counts = ", ".join(f"coalesce(count_if({condition}), 0)" for condition in conditions)
     sides = " FULL JOIN ".join(f"(SELECT *, true AS {_PRESENT} FROM {v}) {v}" for v in "ab")
     ((only_in_a, only_in_b, *differing),) = database.sql(
         f"SELECT {counts} FROM {sides} ON {matched}"

@@ -137,11 +137,15 @@ def _as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """`spreadsheet.as_text` for a column. Numbers, negative ones too, stay as they are."""
     if values.type != pa.string():
         return values
-    first_bytes = pc.binary_slice(values.cast(pa.binary()), 0, 1)
-    risky = pc.is_in(first_bytes, pa.array(spreadsheet.FORMULA_STARTS, pa.binary()))
-    if not pc.any(risky).as_py():
+    if not pc.any(_starts_with(values, ("'", *spreadsheet.FORMULA_STARTS))).as_py():
         return values
+    risky = _starts_with(pc.ascii_ltrim(values, "'"), spreadsheet.FORMULA_STARTS)
     return pc.if_else(risky, pc.binary_join_element_wise("'", values, ""), values)
+
+
+def _starts_with(texts: pa.ChunkedArray, characters: tuple[str, ...]) -> pa.ChunkedArray:
+    first_bytes = pc.binary_slice(texts.cast(pa.binary()), 0, 1)
+    return pc.is_in(first_bytes, pa.array(characters, pa.binary()))
 
 
 def _concatenate(parts: list[_Part], target: Path) -> None:
