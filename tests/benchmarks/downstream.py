@@ -51,11 +51,11 @@ def tasks(root, database, scratch, cores):
 
     persons = ("PERSONA", "--by")
     province = ("--entities", "PERSONA", "--areas", "02", "--max-memory-mb", "5000")
-    quality = scratch / "quality.json"
+    quality = scratch / f"quality-{root.name}.json"
     return {
         "verify": rxdb("verify"),
         "verify --source": rxdb("verify", "--source", database),
-        "diff": rxdb("diff", root),
+        "diff": rxdb("diff", root.with_name("prov")),
         "controls": [sys.executable, "-c", _JUDGE_CONTROLS, root, scratch / "controls.csv", cores],
         "tabulate, 2 variables": rxdb("tabulate", *persons, "SEXO,EDAD"),
         "tabulate, 3 entities": rxdb("tabulate", *persons, "XPROV,TIPO,AGUA"),
