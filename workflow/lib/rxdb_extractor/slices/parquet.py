@@ -32,10 +32,11 @@ def layout_for(table: Table, *, small: bool) -> Layout:
     integers = [field.name for field in table.fields if field.type.startswith("int")]
     others = [field.name for field in table.fields if not field.type.startswith("int")]
     keys = [key.output_field for key in table.keys]
+    texts = [column.variable.name for column in table.stored if column.type == "string"]
     options = {
         "use_dictionary": [name for name in others if name not in keys],
         "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
-        "compression": dict.fromkeys(keys if small else others + integers, "zstd"),
+        "compression": dict.fromkeys(keys + texts if small else others + integers, "zstd"),
         "write_statistics": False if small else list(table.geography),
         "store_schema": False,
         "write_batch_size": SMALL_ROWS,
