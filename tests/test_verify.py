@@ -87,6 +87,17 @@ def test_a_moved_run_holds_every_value_of_its_source(demo, own_run):
     assert report["source"]["same_source_hash"] is True
 
 
+def test_a_partition_of_an_unknown_version_is_named_in_its_run(own_run):
+    edit(own_run / RADIO / MANIFEST, lambda manifest: manifest.update(manifest_version=[]))
+    assert ("damaged", f"{RADIO}/{MANIFEST}") in problems(verify(own_run))
+
+
+def test_a_slice_that_names_no_real_encoding_is_damaged(demo, tmp_path):
+    folder = extract(demo, tmp_path, "061471101")
+    edit(folder / MANIFEST, lambda manifest: manifest["provenance"].update(encoding="2"))
+    assert problems(verify(folder, "--source", demo)) == {("damaged", MANIFEST)}
+
+
 def test_a_real_run_holds_every_value_of_its_source(miranda, miranda_run):
     report = verify(miranda_run, "--source", miranda)
     persons = load(miranda_run / "run-manifest.json")["coverage"]["records"]["PERSON"]

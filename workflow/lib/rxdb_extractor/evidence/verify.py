@@ -15,6 +15,7 @@ from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices.folder import FAILED_REPORT, MANIFEST, REPORT
 from rxdb_extractor.source.fingerprint import source_hash
 from rxdb_extractor.source.interface import Area, Source
+from rxdb_extractor.source.native.text import canonical_encoding
 from rxdb_extractor.source.opening import open_source
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.codebook import read_codebook
@@ -124,7 +125,7 @@ def _slice_origin(found: Findings, manifest: Document) -> _Origin:
         folders={code: ""},
         records=0,
         source_hash=provenance["source_hash"],
-        encoding=str(provenance["encoding"]),
+        encoding=canonical_encoding(provenance["encoding"]) if provenance["encoding"] else "",
         profile_hash=provenance["profile_hash"],
         profile=profile,
         batch_width=int(manifest["batch_width"]),

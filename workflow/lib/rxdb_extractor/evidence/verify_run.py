@@ -164,10 +164,10 @@ def _check_partition(common: _Common, work: tuple[StoredPartition, str | None]) 
     if not (common.root / partition.folder).is_dir():
         found.add("missing", partition.folder, "the partition's folder is absent")
         return _Outcome(found.problems, 0, {}, [])
-    manifest = check_slice(found)
-    if manifest is not None:
-        file = f"{partition.folder}/{MANIFEST}"
-        with found.reading(file):
+    file, manifest = f"{partition.folder}/{MANIFEST}", None
+    with found.reading(file):
+        manifest = check_slice(found)
+        if manifest is not None:
             _check_membership(found, file, manifest, partition, common)
     if checksum_lines is not None:
         _check_checksums(found, _parse_checksums(checksum_lines))
