@@ -3,11 +3,9 @@
 DuckDB counts a group of partitions at a time, as a record and its ancestors share a partition.
 """
 
-import glob
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import duckdb
@@ -112,17 +110,13 @@ class Aggregator:
         return f"SELECT {', '.join(selected) or 'true'} FROM {joined}"
 
     def _scan(self, table: Table, group: list[StoredPartition]) -> str:
-        # DuckDB takes every path for a pattern, and `radio=01` for a column.
-        paths = sql.literals(glob.escape(str(path)) for path in self.run.files(table, group))
-        return f"read_parquet([{paths}], hive_partitioning = false) {sql.identifier(table.entity)}"
+        return f"{sql.read_parquet(self.run.files(table, group))} {sql.identifier(table.entity)}"
 
 
 @contextmanager
 def aggregating(run: StoredRun, cores: int) -> Iterator[Aggregator]:
-    # DuckDB would read a relative path that starts with `~` or `s3:` as another place.
-    anchored = replace(run, root=run.root.absolute())
     with connecting(str(run.root), cores) as connection:
-        yield Aggregator(anchored, connection)
+        yield Aggregator(run, connection)
 
 
 def is_text(column: ColumnRef) -> bool:

@@ -1,7 +1,9 @@
 """Names and values as SQL, in which a user's text stays text."""
 
+import glob
 from collections.abc import Iterable
 from decimal import Decimal
+from pathlib import Path
 
 Scalar = str | int | float | Decimal
 
@@ -19,6 +21,12 @@ def literal(value: Scalar) -> str:
 
 def literals(values: Iterable[Scalar]) -> str:
     return ", ".join(map(literal, values))
+
+
+def read_parquet(paths: Iterable[Path], *options: str) -> str:
+    """DuckDB would take a path for a pattern, `~` or `s3:` for a place, `radio=01` for a column."""
+    names = literals(glob.escape(str(path.absolute())) for path in paths)
+    return f"read_parquet([{names}], {', '.join(('hive_partitioning = false', *options))})"
 
 
 def among(expression: str, values: Iterable[Scalar]) -> str:

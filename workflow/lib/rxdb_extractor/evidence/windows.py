@@ -1,6 +1,5 @@
 """Cut two tables of any size into matching windows of keys, each small enough to join."""
 
-import glob
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -70,9 +69,8 @@ def _read(
     return records
 
 
-def _scan(paths: Sequence[Path], options: str = "") -> str:
-    names = sql.literals(glob.escape(str(path.absolute())) for path in paths)
-    return f"read_parquet([{names}], hive_partitioning = false, union_by_name = true{options})"
+def _scan(paths: Sequence[Path], *options: str) -> str:
+    return sql.read_parquet(paths, "union_by_name = true", *options)
 
 
 def _count_pages(
@@ -81,7 +79,7 @@ def _count_pages(
     pages: dict[_Page, _Content] = defaultdict(_Content)
     for place, side in enumerate(sides):
         for start in range(0, len(side.paths), _WINDOW_FILES):
-            scan = _scan(side.paths[start : start + _WINDOW_FILES], ", filename = 'in file'")
+            scan = _scan(side.paths[start : start + _WINDOW_FILES], "filename = 'in file'")
             counts = database.sql(
                 f"SELECT coalesce({side.code}, ''), {side.page(rows)}, \"in file\", count(*) "
                 f"FROM {scan} GROUP BY ALL"
