@@ -6,7 +6,7 @@ jobs: 32
 # For hashing the source and verifying partitions, where Snakemake itself runs.
 local-cores: 2
 
-# The run manifest, quality and exports use up to 4, if your nodes have them.
+# Raise to 4 if your nodes have the cores: the run manifest, quality and exports can use them.
 max-threads: 2
 
 # Shared file systems are slow to show new files.
