@@ -26,14 +26,14 @@ def load_core() -> None:
     if in_checkout.is_dir():
         # Worker processes import the core by its name.
         sys.path.insert(0, str(in_checkout.parent))
-    from rxdb_extractor.collector import collect_rarely
+    from rxdb_extractor.support.garbage import collect_rarely
 
     collect_rarely()
 
 
 def run_job(job: Callable[[], object]) -> None:
     """End with a message rather than a traceback."""
-    from rxdb_extractor.errors import REPORTED_ERRORS
+    from rxdb_extractor.support.errors import REPORTED_ERRORS
 
     try:
         job()

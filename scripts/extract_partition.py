@@ -7,7 +7,7 @@ from _core import load_core, run_job
 
 load_core()
 
-from rxdb_extractor.run.extraction import extract_partitions
+from rxdb_extractor.pipeline.extraction import extract_partitions
 
 root, identity = map(Path, sys.argv[1:])
 run_job(lambda: extract_partitions(root, identity))

@@ -7,7 +7,7 @@ from _core import load_core, run_job
 
 load_core()
 
-from rxdb_extractor.evidence.quality import write_quality
+from rxdb_extractor.tables.quality import write_quality
 
 root, json_path, csv_path, cores = sys.argv[1:]
 run_job(lambda: write_quality(Path(root), Path(json_path), Path(csv_path), int(cores)))

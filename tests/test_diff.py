@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from rxdb_extractor.evidence import windows
-from rxdb_extractor.evidence.diff import compare
+from rxdb_extractor.verify import windows
+from rxdb_extractor.verify.diff import compare
 from support.commands import refusal, rxdb
 from support.databases import Var, build, text, town
 from support.outputs import read_entity, read_file

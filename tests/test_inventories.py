@@ -9,9 +9,9 @@ import pytest
 from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.partitions import list_partitions
 from rxdb_extractor.contract.sheets import parse_count, parse_number
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.opening import open_source
+from rxdb_extractor.support.errors import RxdbError
 from support.commands import REPOSITORY, refusal, rxdb
 from support.contained import call
 from support.databases import Ent, Var, areas, build

@@ -71,7 +71,7 @@ def test_changed_code_reruns_everything(demo, own_run, tmp_path):
     stamps = slice_stamps(own_run)
     run(command, cwd=tmp_path / "copy")
     assert extracted_since(own_run, stamps) == []
-    with open(tmp_path / "copy/workflow/lib/rxdb_extractor/arrays.py", "a") as source:
+    with open(tmp_path / "copy/workflow/lib/rxdb_extractor/support/arrays.py", "a") as source:
         source.write("# changed\n")
     run(command, cwd=tmp_path / "copy")
     assert len(extracted_since(own_run, stamps)) == 20

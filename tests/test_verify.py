@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from rxdb_extractor.documents import semantic_hash, to_json
+from rxdb_extractor.support.documents import semantic_hash, to_json
 from support.commands import REPOSITORY, rxdb
 from support.contained import call
 from support.databases import Ent, Var, areas, build, text, town

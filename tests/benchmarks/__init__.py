@@ -2,7 +2,7 @@
 
 import compileall
 
-from rxdb_extractor.bundle import CORE
+from rxdb_extractor.support.bundle import CORE
 
 # As an installation does. Otherwise, where Python writes no bytecode, each job compiles the core.
 compileall.compile_dir(CORE, quiet=1)

@@ -14,8 +14,8 @@ from support.commands import REPOSITORY, RXDB
 _JUDGE_CONTROLS = """
 import sys
 from pathlib import Path
-from rxdb_extractor.evidence.controls import judge_controls
-from rxdb_extractor.evidence.controls_file import read_controls
+from rxdb_extractor.tables.controls import judge_controls
+from rxdb_extractor.tables.controls_file import read_controls
 from rxdb_extractor.stored.run import open_stored_run
 
 root, path, cores = sys.argv[1:]

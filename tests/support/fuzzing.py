@@ -19,12 +19,12 @@ import yaml
 
 from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.partitions import list_partitions
-from rxdb_extractor.documents import semantic_hash
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.opening import open_source
 from rxdb_extractor.stored.checkpoint import Claim, find_fault
 from rxdb_extractor.stored.run import open_stored_run
+from rxdb_extractor.support.documents import semantic_hash
+from rxdb_extractor.support.errors import RxdbError
 from support.commands import rxdb
 from support.contained import call
 from support.databases import Ent, Var, areas, build, text

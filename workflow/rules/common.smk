@@ -20,10 +20,10 @@ if rxdb_extractor.__version__ != VERSION:
         "installed. Install the same version."
     )
 
-from rxdb_extractor.bundle import BUNDLE
-from rxdb_extractor.run.conductor import identity_path, receipt_path, report_path
-from rxdb_extractor.run.orders import order_path
-from rxdb_extractor.run.snakemake_link import WorkflowLink
+from rxdb_extractor.support.bundle import BUNDLE
+from rxdb_extractor.pipeline.conductor import identity_path, receipt_path, report_path
+from rxdb_extractor.pipeline.orders import order_path
+from rxdb_extractor.pipeline.snakemake_link import WorkflowLink
 from rxdb_extractor.stored import layout
 
 census = WorkflowLink(workflow, config)

@@ -9,7 +9,7 @@ import sys
 import behaviour
 from interpreter import LABELS, CompileError
 
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.support.errors import RxdbError
 
 
 def open_dictionary(path):

@@ -9,7 +9,7 @@ import sys
 import behaviour
 from interpreter import CompileError
 
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.support.errors import RxdbError
 
 
 def capabilities(_request):

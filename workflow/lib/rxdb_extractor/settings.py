@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rxdb_extractor.bundle import check_schema
-from rxdb_extractor.errors import RxdbError, suggest
+from rxdb_extractor.support.bundle import check_schema
+from rxdb_extractor.support.errors import RxdbError, suggest
 
 _PATH_SETTINGS = ("database", "output_root", "profile", "partitions", "controls", "engine_library")
 

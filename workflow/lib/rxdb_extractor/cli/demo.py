@@ -6,7 +6,7 @@ from pathlib import Path
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import positive_number
 from rxdb_extractor.demo.census import DEMO_RADIOS, generate_census
-from rxdb_extractor.documents import Document
+from rxdb_extractor.support.documents import Document
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import add_workers
-from rxdb_extractor.documents import Document
-from rxdb_extractor.evidence.diff import compare, list_differences
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.verify.diff import compare, list_differences
 
 
 def configure(parser: ArgumentParser) -> None:

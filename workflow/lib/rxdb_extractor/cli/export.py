@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import add_workers, positive_int
-from rxdb_extractor.documents import Document
 from rxdb_extractor.export.request import FORMATS, Request
+from rxdb_extractor.support.documents import Document
 
 _LISTS = {
     "entities": ("ENTITY", "the entities to write (default: all, or those that own the columns)"),
@@ -38,7 +38,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from rxdb_extractor.export.exporter import export_run
-    from rxdb_extractor.reader.run_store import RunStore
+    from rxdb_extractor.query.run_store import RunStore
 
     options = {key: value for key, value in vars(args).items() if key in Request._fields}
     for name in _LISTS:

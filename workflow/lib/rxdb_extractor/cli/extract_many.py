@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import CONTRACT_SETTINGS, add_database, add_workers, settings_from
-from rxdb_extractor.documents import read_json
-from rxdb_extractor.run.launch import run_workflow
-from rxdb_extractor.run.summary import summarize_run
+from rxdb_extractor.pipeline.launch import run_workflow
+from rxdb_extractor.pipeline.summary import summarize_run
+from rxdb_extractor.support.documents import read_json
 
 _RUN_SETTINGS = ("partitions", "limit", "shard_size", "source_hash", "controls", "batch_width")
 

@@ -7,13 +7,13 @@ from contextlib import closing
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import CONTRACT_SETTINGS, add_database, settings_from
 from rxdb_extractor.contract.compile import contract_for
-from rxdb_extractor.documents import Document, to_json
 from rxdb_extractor.model.dictionary import Entity, Variable, json_number
 from rxdb_extractor.model.states import States, declared_states, in_range_codes
 from rxdb_extractor.model.tables import Table
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.interface import QueriedSource, Source, quick_row_count
 from rxdb_extractor.source.opening import open_source
+from rxdb_extractor.support.documents import Document, to_json
 
 _MAX_LISTED_FILES = 5
 

@@ -10,8 +10,8 @@ from typing import NoReturn
 
 from rxdb_extractor import __version__
 from rxdb_extractor.cli.options import ENGINE_SETTINGS, add_settings
-from rxdb_extractor.collector import collect_rarely
-from rxdb_extractor.errors import REPORTED_ERRORS, RxdbError
+from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
+from rxdb_extractor.support.garbage import collect_rarely
 
 # Each is a module here with `configure(parser)` and `run(args)`, imported only when chosen.
 COMMANDS = {

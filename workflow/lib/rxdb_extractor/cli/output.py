@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 
-from rxdb_extractor.documents import Document, to_json
+from rxdb_extractor.support.documents import Document, to_json
 
 
 def wants_summary(args: Namespace) -> bool:

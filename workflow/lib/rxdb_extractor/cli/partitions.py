@@ -11,11 +11,11 @@ from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import CONTRACT_SETTINGS, add_database, add_settings, settings_from
 from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.partitions import list_partitions
-from rxdb_extractor.documents import to_json
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.opening import open_source
-from rxdb_extractor.spreadsheet import as_text
+from rxdb_extractor.support.documents import to_json
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.spreadsheet import as_text
 
 Inventory = dict[str, dict[str, int]]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import ENGINE_SETTINGS, add_settings, settings_from
-from rxdb_extractor.documents import Document
-from rxdb_extractor.evidence.qualify import qualify
+from rxdb_extractor.demo.qualify import qualify
+from rxdb_extractor.support.documents import Document
 
 
 def configure(parser: ArgumentParser) -> None:

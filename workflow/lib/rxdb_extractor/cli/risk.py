@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import positive_int
 from rxdb_extractor.cli.tabulate import add_counting, names_in
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.evidence.aggregation import aggregating
-from rxdb_extractor.evidence.risk import assess_risk
-from rxdb_extractor.evidence.tabulation import declared_minimum
 from rxdb_extractor.stored.run import open_stored_run
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.tables.aggregation import aggregating
+from rxdb_extractor.tables.risk import assess_risk
+from rxdb_extractor.tables.tabulation import declared_minimum
 
 _DEFAULT_K = 5
 

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import add_workers, positive_int
-from rxdb_extractor.documents import Document, to_json
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.evidence.aggregation import aggregating
-from rxdb_extractor.evidence.tabulation import (
+from rxdb_extractor.stored.run import open_stored_run
+from rxdb_extractor.support.documents import Document, to_json
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.spreadsheet import as_text
+from rxdb_extractor.tables.aggregation import aggregating
+from rxdb_extractor.tables.tabulation import (
     Cell,
     Tabulation,
     declared_minimum,
     tabulate,
 )
-from rxdb_extractor.evidence.weights import declared_weight, resolve_weight
-from rxdb_extractor.spreadsheet import as_text
-from rxdb_extractor.stored.run import open_stored_run
+from rxdb_extractor.tables.weights import declared_weight, resolve_weight
 
 _MAX_TERMINAL_ROWS = 2000
 _MAX_JSON_ROWS = 100_000

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rxdb_extractor.cli import output
-from rxdb_extractor.documents import Document
 from rxdb_extractor.slices.folder import read_report
+from rxdb_extractor.support.documents import Document
 
 _SHOWN = ("name", "entity", "observed", "expected", "detail")
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import SOURCE_SETTINGS, add_settings, add_workers, settings_from
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.evidence.verify import verify
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.verify.verification import verify
 
 _PROBLEMS_SHOWN = 40
 _REMEDIES = {

@@ -8,13 +8,14 @@ from pathlib import Path
 from rxdb_extractor.contract.derive import derive_profile
 from rxdb_extractor.contract.names import ColumnNames
 from rxdb_extractor.contract.profile import read_profile, with_selection
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError, suggest
 from rxdb_extractor.model.dictionary import Entity, Variable
+from rxdb_extractor.model.meanings import is_categorical
 from rxdb_extractor.model.states import States, declared_states
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.interface import FALLBACK, QueriedSource, Source, quick_row_count
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError, suggest
 
 DEFAULT_BATCH_WIDTH = 5
 
@@ -185,7 +186,11 @@ class _Compiler:
                 states = _states(variable, overrides.get(variable.name, {}))
                 arrow_type, nullable, has_states = self._source.column_type(variable, states)
                 mask = self._names.get(f"{variable.name}__mask") if masks and has_states else None
-                columns.append(StoredColumn(variable, arrow_type, nullable, states, mask))
+                columns.append(
+                    StoredColumn(
+                        variable, arrow_type, nullable, states, mask, is_categorical(variable)
+                    )
+                )
         return tuple(columns)
 
     def _check_columns(self, table: Table) -> None:

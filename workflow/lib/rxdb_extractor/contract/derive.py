@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from rxdb_extractor.contract.names import ColumnNames
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Dictionary
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
 
 RowCounter = Callable[[str], int | None]
 

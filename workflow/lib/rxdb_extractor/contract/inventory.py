@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rxdb_extractor import limits
 from rxdb_extractor.contract import sheets
-from rxdb_extractor.contract.saved import read_document
-from rxdb_extractor.errors import RxdbError, suggest
+from rxdb_extractor.contract.user_files import read_document
 from rxdb_extractor.model.tables import Contract
+from rxdb_extractor.support import limits
+from rxdb_extractor.support.errors import RxdbError, suggest
 
 _CODE = "selection_code"
 _COUNTS = "expected_counts"

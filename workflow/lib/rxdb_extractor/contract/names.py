@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from rxdb_extractor.documents import semantic_hash
 from rxdb_extractor.model.dictionary import Dictionary
+from rxdb_extractor.support.documents import semantic_hash
 
 _MAX_FOLDER_CODE = 100
 

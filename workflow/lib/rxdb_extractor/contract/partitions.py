@@ -10,10 +10,10 @@ from typing import NamedTuple
 from rxdb_extractor.contract.inventory import InventoryRow, read_inventory
 from rxdb_extractor.contract.names import folder_names
 from rxdb_extractor.contract.sheets import SCIENTIFIC
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.interface import Area, Source
+from rxdb_extractor.support.errors import RxdbError
 
 # How a spreadsheet or a data frame dresses a code: '061, ="061", "061" or 61.0.
 _DRESSED = re.compile(r"""'(.*)|=?"(.*)"|([0-9]+)[.,]00?""")

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from rxdb_extractor.bundle import check_schema
 from rxdb_extractor.contract.names import ColumnNames
-from rxdb_extractor.contract.saved import read_document
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.limits import MAX_PROFILE_BYTES
+from rxdb_extractor.contract.user_files import read_document
 from rxdb_extractor.model.dictionary import Dictionary
+from rxdb_extractor.support.bundle import check_schema
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.limits import MAX_PROFILE_BYTES
 
 
 def read_profile(path: Path) -> Document:

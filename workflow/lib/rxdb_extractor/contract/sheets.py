@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from rxdb_extractor import limits
-from rxdb_extractor.contract.saved import read_text
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.spreadsheet import from_text
+from rxdb_extractor.contract.user_files import read_text
+from rxdb_extractor.support import limits
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.spreadsheet import from_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from rxdb_extractor import limits
-from rxdb_extractor.errors import MALFORMED, RxdbError
+from rxdb_extractor.support import limits
+from rxdb_extractor.support.errors import MALFORMED, RxdbError
 
 _PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,39})(\.[0-9]*)?|\.[0-9]+)")
 

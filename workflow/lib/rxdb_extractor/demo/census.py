@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rxdb_extractor.arrays import Numbers
 from rxdb_extractor.demo.files import PointerWriter, ValueWriter, write_dicx
 from rxdb_extractor.demo.geography import LEVELS, MIN_RADIOS, Areas, Level, draw_areas, places
 from rxdb_extractor.demo.questions import QUESTIONS, Question
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Storage, Variable
 from rxdb_extractor.source.native.layout import storage_of
+from rxdb_extractor.support.arrays import Numbers
+from rxdb_extractor.support.errors import RxdbError
 
 DEMO_RADIOS = 20
 

@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
-from rxdb_extractor.arrays import Numbers
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable
 from rxdb_extractor.source.native.layout import storage_of
+from rxdb_extractor.support.arrays import Numbers
 
 _LANES = 32
 

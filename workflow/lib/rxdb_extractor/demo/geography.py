@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rxdb_extractor.arrays import Numbers
+from rxdb_extractor.support.arrays import Numbers
 
 NATIONAL_RADIOS = 66_422
 MIN_RADIOS = 8

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rxdb_extractor.arrays import Numbers
 from rxdb_extractor.model.dictionary import Storage, Variable
+from rxdb_extractor.support.arrays import Numbers
 
 # Earlier answers by name, with `children` (each record's number of them) and `place` (its
 # position within its parent).

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.export.request import Request
 from rxdb_extractor.model.columns import ColumnRef, find_table, resolve_column
 from rxdb_extractor.model.tables import Contract, Table
-from rxdb_extractor.reader.areas import locate_areas
-from rxdb_extractor.reader.query import (
+from rxdb_extractor.query.areas import locate_areas
+from rxdb_extractor.query.query import (
     ALL_COLUMNS,
     Columns,
     OtherBranchError,
@@ -15,7 +14,8 @@ from rxdb_extractor.reader.query import (
     choose_columns,
     plan_query,
 )
-from rxdb_extractor.reader.store import Store
+from rxdb_extractor.query.store import Store
+from rxdb_extractor.support.errors import RxdbError
 
 
 def choose_queries(store: Store, request: Request) -> tuple[list[Query], list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.support.errors import RxdbError
 
 
 def part_name(entity: str, number: int) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rxdb_extractor.documents import Document
 from rxdb_extractor.export import statistical
 from rxdb_extractor.export.choose import choose_queries
 from rxdb_extractor.export.destination import files_of, staging_for
 from rxdb_extractor.export.request import STREAMED_FORMATS, Request
 from rxdb_extractor.export.streaming import write_streamed
-from rxdb_extractor.reader.run_store import RunStore
+from rxdb_extractor.query.run_store import RunStore
+from rxdb_extractor.support.documents import Document
 
 
 def export_run(

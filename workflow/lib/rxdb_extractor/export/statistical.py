@@ -7,12 +7,12 @@ import psutil
 import pyarrow as pa
 import pyreadstat
 
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.export.legal_names import SPSS, STATA, clip, legal_names, with_legal_label_sets
 from rxdb_extractor.export.request import Request
 from rxdb_extractor.export.variables import Variable, describe, for_spss, for_stata
-from rxdb_extractor.model.columns import ColumnRef, is_categorical
-from rxdb_extractor.reader.query import Query
+from rxdb_extractor.model.columns import ColumnRef
+from rxdb_extractor.query.query import Query
+from rxdb_extractor.support.errors import RxdbError
 
 _START_UP_MB = 250
 _COPIES_IN_MEMORY = 3
@@ -120,7 +120,7 @@ def _variable_label(column: ColumnRef) -> str:
 
 def _measure(column: ColumnRef) -> str:
     stored = column.stored
-    is_quantity = stored and stored.type != "string" and not is_categorical(stored.variable)
+    is_quantity = stored and stored.type != "string" and not stored.categorical
     return "scale" if is_quantity else "nominal"
 
 

@@ -16,11 +16,11 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from rxdb_extractor import spreadsheet
 from rxdb_extractor.export.destination import part_name
 from rxdb_extractor.export.request import MAX_THREADS, Request
-from rxdb_extractor.reader.labels import with_labels
-from rxdb_extractor.reader.query import Query
+from rxdb_extractor.query.labels import with_labels
+from rxdb_extractor.query.query import Query
+from rxdb_extractor.support import spreadsheet
 
 _ROWS_PER_PART = 4_000_000
 

@@ -10,8 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rxdb_extractor.bundle import code_hash
-from rxdb_extractor.documents import (
+from rxdb_extractor.export.request import FORMATS, STREAMED_FORMATS, Request
+from rxdb_extractor.settings import Settings
+from rxdb_extractor.stored import layout
+from rxdb_extractor.support.bundle import code_hash
+from rxdb_extractor.support.documents import (
     Document,
     file_hash,
     read_json,
@@ -19,9 +22,6 @@ from rxdb_extractor.documents import (
     to_json,
     write_atomic,
 )
-from rxdb_extractor.export.request import FORMATS, STREAMED_FORMATS, Request
-from rxdb_extractor.settings import Settings
-from rxdb_extractor.stored import layout
 
 _RECORDS = ".exports"
 
@@ -77,7 +77,7 @@ def _is_current(root: Path, request: Request) -> bool:
 def export_target(root: Path, request: Request, cores: int) -> None:
     # Imported late, since every run parses the rules and few export.
     from rxdb_extractor.export.exporter import export_run
-    from rxdb_extractor.reader.run_store import RunStore
+    from rxdb_extractor.query.run_store import RunStore
 
     ledger = _read_ledger(root, request)
     if not _is_current(root, request):

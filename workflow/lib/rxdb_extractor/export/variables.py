@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxdb_extractor.arrays import Numbers
-from rxdb_extractor.model.columns import Value, category_labels, is_categorical
 from rxdb_extractor.model.dictionary import json_number
+from rxdb_extractor.model.meanings import Value, category_labels
 from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, States
 from rxdb_extractor.model.tables import StoredColumn
-from rxdb_extractor.reader.query import Columns
+from rxdb_extractor.query.query import Columns
+from rxdb_extractor.support.arrays import Numbers
 
 _STATE_LABELS = {NOT_APPLICABLE: "Not applicable", MISSING: "Missing"}
 _STATA_TAGS = {NOT_APPLICABLE: "a", MISSING: "b"}
@@ -59,7 +59,7 @@ def describe(rows: pa.Table, columns: Columns) -> Iterator[tuple[str, Described]
             continue
         labels: dict[Value, str] = {}
         states = []
-        if stored and (values[name].type != pa.string() or is_categorical(stored.variable)):
+        if stored and (values[name].type != pa.string() or stored.categorical):
             labels = category_labels(stored)
         if stored and name in masks:
             states = _states(stored, values[name], rows[masks[name]].to_numpy())

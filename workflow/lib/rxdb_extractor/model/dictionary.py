@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Literal
 
-from rxdb_extractor.errors import RxdbError, suggest
+from rxdb_extractor.support.errors import RxdbError, suggest
 
 Kind = Literal["integer", "real", "string"]
 

@@ -6,8 +6,8 @@ Dictionaries declare these carelessly: most codes inside a variable's range are 
 from decimal import Decimal
 from typing import NamedTuple
 
-from rxdb_extractor.documents import Document
 from rxdb_extractor.model.dictionary import Variable, json_number
+from rxdb_extractor.support.documents import Document
 
 VALID = 0
 # Only in the engine's tables, where it marks a total.

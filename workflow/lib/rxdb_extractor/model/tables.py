@@ -1,25 +1,32 @@
 """The tables that a profile asks a source for."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
-from rxdb_extractor.documents import Document
 from rxdb_extractor.model.dictionary import Dictionary, Variable
 from rxdb_extractor.model.states import States
+from rxdb_extractor.support.documents import Document
 
 _BATCH_BYTES = 64 << 20
 _MAX_BATCH_ROWS = 1 << 17
 
 
 class StoredColumn(NamedTuple):
-    """A stored variable. `type` is an Arrow type's name; `mask` is its mask column, if any."""
+    """A stored variable. `type` is an Arrow type's name; `mask` is its mask column, if any.
+
+    The last two fields are inferred from the labels, unless a profile sets them. They guide what
+    is computed, and never change what is stored.
+    """
 
     variable: Variable
     type: str
     nullable: bool
     states: States
     mask: str | None
+    categorical: bool = False
+    no_answer_codes: tuple[Decimal, ...] = ()
 
 
 class Key(NamedTuple):

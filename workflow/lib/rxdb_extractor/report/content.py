@@ -4,15 +4,15 @@ from collections import Counter
 
 import pyarrow.parquet as pq
 
-from rxdb_extractor.documents import Document, read_json
-from rxdb_extractor.evidence.bins import bin_values
-from rxdb_extractor.evidence.quality import CLASSES
 from rxdb_extractor.model.dictionary import Entity, json_number
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.report.disclosure import is_small, minimum_cell, protect_variable
 from rxdb_extractor.slices.folder import read_report
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.run import StoredRun
+from rxdb_extractor.support.documents import Document, read_json
+from rxdb_extractor.tables.bins import bin_values
+from rxdb_extractor.tables.quality import CLASSES
 
 _MAX_CONTROLS = 500
 _FROM_MANIFEST = (
@@ -123,7 +123,7 @@ def _codebook(
                 },
             }
             | protect_variable(measured[table.entity, variable.name], minimum)
-            for variable, arrow_type, _, states, _ in table.stored
+            for variable, arrow_type, _, states, *_ in table.stored
         ]
         if variables:
             label = contract.dictionary.entity(table.entity).label

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from rxdb_extractor.documents import Document
-from rxdb_extractor.evidence.quality import CLASSES
 from rxdb_extractor.model.dictionary import Dictionary
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.tables.quality import CLASSES
 
 _MIN_CELL = 10
 

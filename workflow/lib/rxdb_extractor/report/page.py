@@ -4,11 +4,11 @@ from pathlib import Path
 
 import jinja2
 
-from rxdb_extractor.bundle import BUNDLE
-from rxdb_extractor.documents import read_json
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.report.content import gather_content
 from rxdb_extractor.stored.run import open_stored_run
+from rxdb_extractor.support.bundle import BUNDLE
+from rxdb_extractor.support.documents import read_json
+from rxdb_extractor.support.errors import RxdbError
 
 
 def write_report(root: Path, quality_path: Path, page: Path) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rxdb_extractor.documents import read_json
-from rxdb_extractor.errors import MALFORMED, REPORTED_ERRORS
 from rxdb_extractor.stored import layout
+from rxdb_extractor.support.documents import read_json
+from rxdb_extractor.support.errors import MALFORMED, REPORTED_ERRORS
 
 
 def run_input(

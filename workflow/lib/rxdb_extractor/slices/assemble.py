@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxdb_extractor import arrays
 from rxdb_extractor.model.tables import Table
-from rxdb_extractor.stretches import stretch_numbers
+from rxdb_extractor.support import arrays
+from rxdb_extractor.support.stretches import stretch_numbers
 
 
 def arrow_schema(table: Table, *, encoded_geography: bool = False) -> pa.Schema:

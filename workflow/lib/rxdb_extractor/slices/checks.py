@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
-from rxdb_extractor.documents import Document
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.slices.keys import Column, count_missing_and_distinct, count_unresolved
+from rxdb_extractor.support.documents import Document
 
 # Gives a written column, from its entity and its name.
 Columns = Callable[[str, str], Column]

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from rxdb_extractor.documents import Document, read_json
-from rxdb_extractor.errors import MALFORMED, RxdbError
-from rxdb_extractor.limits import MAX_EVIDENCE_BYTES
 from rxdb_extractor.model.dictionary import NAME
+from rxdb_extractor.support.documents import Document, read_json
+from rxdb_extractor.support.errors import MALFORMED, RxdbError
+from rxdb_extractor.support.limits import MAX_EVIDENCE_BYTES
 
 MANIFEST = "dataset-manifest.json"
 REPORT = "validation.json"

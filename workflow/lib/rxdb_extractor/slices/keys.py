@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from rxdb_extractor import arrays
+from rxdb_extractor.support import arrays
 
 _PIECE_ROWS = 1 << 14
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rxdb_extractor.documents import Document, semantic_hash
 from rxdb_extractor.model.tables import Table
 from rxdb_extractor.slices.assemble import arrow_schema
 from rxdb_extractor.source.interface import SMALL_ROWS
+from rxdb_extractor.support.documents import Document, semantic_hash
 
 
 class Written(NamedTuple):

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from rxdb_extractor import __version__
-from rxdb_extractor.bundle import code_hash
-from rxdb_extractor.documents import Document, semantic_hash
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.fingerprint import source_hash
 from rxdb_extractor.source.interface import Source
+from rxdb_extractor.support.bundle import code_hash
+from rxdb_extractor.support.documents import Document, semantic_hash
+from rxdb_extractor.support.errors import RxdbError
 
 
 def gather_provenance(

@@ -8,13 +8,13 @@ from pathlib import Path
 from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.inventory import InventoryRow
 from rxdb_extractor.contract.partitions import find_areas
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices import folder
 from rxdb_extractor.slices.provenance import gather_provenance
 from rxdb_extractor.slices.writer import Slice, SliceWriter
 from rxdb_extractor.source.fingerprint import check_stamps, take_stamps
 from rxdb_extractor.source.opening import open_source
+from rxdb_extractor.support.errors import RxdbError
 
 
 def extract_slice(settings: Settings, code: str, output: Path) -> Slice:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxdb_extractor.documents import Document, semantic_hash, to_json
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.slices.assemble import arrow_schema, assemble
 from rxdb_extractor.slices.checks import validate_slice
@@ -17,6 +16,7 @@ from rxdb_extractor.slices.keys import Column, FileColumn, HeldColumn
 from rxdb_extractor.slices.parquet import Written, layout_for, schema_hash, write_parquet
 from rxdb_extractor.slices.provenance import checkpoint_identity
 from rxdb_extractor.source.interface import SMALL_ROWS, Block
+from rxdb_extractor.support.documents import Document, semantic_hash, to_json
 
 MANIFEST_VERSION = "1"
 

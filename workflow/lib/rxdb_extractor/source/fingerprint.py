@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from rxdb_extractor.documents import file_hash, semantic_hash
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.parallel import parallel_map
+from rxdb_extractor.support.documents import file_hash, semantic_hash
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.parallel import parallel_map
 
 Stamps = dict[str, list[int]]
 

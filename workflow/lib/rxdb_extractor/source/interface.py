@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from rxdb_extractor.documents import Document
 from rxdb_extractor.model.dictionary import Dictionary, Variable
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, Table
+from rxdb_extractor.support.documents import Document
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.interface import Source
 from rxdb_extractor.source.native.source import NativeSource
+from rxdb_extractor.support.errors import RxdbError
 
 
 def open_source(settings: Settings) -> Source:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rxdb_extractor.documents import Document, file_hash, matches_own_hash, read_json
-from rxdb_extractor.errors import MALFORMED, REPORTED_ERRORS
-from rxdb_extractor.limits import MAX_EVIDENCE_BYTES, read_limited
 from rxdb_extractor.slices.folder import MANIFEST, REPORT
+from rxdb_extractor.support.documents import Document, file_hash, matches_own_hash, read_json
+from rxdb_extractor.support.errors import MALFORMED, REPORTED_ERRORS
+from rxdb_extractor.support.limits import MAX_EVIDENCE_BYTES, read_limited
 
 
 class Claim(NamedTuple):

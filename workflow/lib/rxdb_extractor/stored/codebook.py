@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
 
-from rxdb_extractor.bundle import check_schema
-from rxdb_extractor.documents import Document, check_version, read_json
-from rxdb_extractor.errors import RESTORE, RxdbError
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable, json_number
+from rxdb_extractor.model.meanings import is_categorical
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
+from rxdb_extractor.support.bundle import check_schema
+from rxdb_extractor.support.documents import Document, check_version, read_json
+from rxdb_extractor.support.errors import RESTORE, RxdbError
 
 CODEBOOK_VERSION = "1"
 
@@ -155,4 +156,6 @@ def _column(entry: Document) -> StoredColumn:
         missing=states.missing,
         categories=tuple((item["code"], item["label"]) for item in entry["categories"]),
     )
-    return StoredColumn(variable, entry["type"], entry["nullable"], states, entry["mask"])
+    return StoredColumn(
+        variable, entry["type"], entry["nullable"], states, entry["mask"], is_categorical(variable)
+    )

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from rxdb_extractor.bundle import check_schema
-from rxdb_extractor.documents import Document, check_version, read_json
-from rxdb_extractor.errors import RESTORE, RxdbError
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.codebook import read_codebook
+from rxdb_extractor.support.bundle import check_schema
+from rxdb_extractor.support.documents import Document, check_version, read_json
+from rxdb_extractor.support.errors import RESTORE, RxdbError
 
 RUN_MANIFEST_VERSION = "1"
 

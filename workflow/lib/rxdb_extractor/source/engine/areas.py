@@ -4,11 +4,11 @@ from collections import Counter
 
 import pyarrow.compute as pc
 
-from rxdb_extractor import arrays
 from rxdb_extractor.model.dictionary import Dictionary
 from rxdb_extractor.source.engine import spc
 from rxdb_extractor.source.engine.records import Ask
 from rxdb_extractor.source.engine.spc import Dimension, Planner
+from rxdb_extractor.support import arrays
 
 
 def count_by_area(

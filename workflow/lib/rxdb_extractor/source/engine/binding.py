@@ -6,8 +6,8 @@ from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_char_p, c_int, c_void_p
 from typing import Any
 
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.states import MARGIN
+from rxdb_extractor.support.errors import RxdbError
 
 _INTS, _TEXTS = POINTER(c_int), POINTER(c_char_p)
 _ON_ENTITY = CFUNCTYPE(

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.states import MARGIN
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.engine.process import Launch
 from rxdb_extractor.source.engine.protocol import Columns, Engine, expecting
 from rxdb_extractor.source.engine.spc import Query
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
 
 
 class Bridge(Engine):

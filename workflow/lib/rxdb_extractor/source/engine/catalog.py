@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError, suggest
 from rxdb_extractor.model.dictionary import Entity, Kind, Variable
 from rxdb_extractor.source.engine.protocol import expecting
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError, suggest
 
 # Each entity's parent, by upper-case names. None stands for the top.
 Parents = Mapping[str, str | None]

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxdb_extractor import arrays
-from rxdb_extractor.arrays import Numbers
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.limits import MAX_ENTITY_ROWS
 from rxdb_extractor.model.states import MARGIN, MISSING, NOT_APPLICABLE, VALID
 from rxdb_extractor.model.tables import StoredColumn
 from rxdb_extractor.source.engine.protocol import Columns
 from rxdb_extractor.source.engine.spc import Query
+from rxdb_extractor.support import arrays
+from rxdb_extractor.support.arrays import Numbers
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.limits import MAX_ENTITY_ROWS
 
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, UnicodeError)
 

@@ -10,8 +10,8 @@ import resource
 import sys
 from typing import Any
 
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.source.engine.binding import Binding
+from rxdb_extractor.support.errors import RxdbError
 
 _FIRST_WITH_CMPCODE = (1, 2)
 

@@ -6,12 +6,12 @@ import re
 import sys
 from pathlib import Path
 
-from rxdb_extractor.bundle import CORE
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.engine.process import Launch
 from rxdb_extractor.source.engine.protocol import Columns, Engine
 from rxdb_extractor.source.engine.spc import Query
+from rxdb_extractor.support.bundle import CORE
+from rxdb_extractor.support.errors import RxdbError
 
 # The library never frees a table, so its process is replaced at either limit.
 MAX_QUERIES = 50

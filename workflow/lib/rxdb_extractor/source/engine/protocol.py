@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.source.engine.process import Child, Launch
 from rxdb_extractor.source.engine.spc import Query
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
 
 PROTOCOL_VERSION = "1"
 

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxdb_extractor import arrays
-from rxdb_extractor.arrays import Numbers
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import ROOT_CODE, Dictionary
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.source.engine import spc
 from rxdb_extractor.source.engine.cells import Cells
 from rxdb_extractor.source.engine.spc import Dimension, Planner, Query, Selection
 from rxdb_extractor.source.interface import Area, Block
+from rxdb_extractor.support import arrays
+from rxdb_extractor.support.arrays import Numbers
+from rxdb_extractor.support.errors import RxdbError
 
 Ask = Callable[[Query], Cells]
 

@@ -2,11 +2,11 @@
 
 import json
 
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Dictionary
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.source.engine.spc import obstacle
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
 
 REQUIRED = ("selection", "number", "inherited_define", "freq")
 OPTIONAL = ("cmpcode", "table_view")

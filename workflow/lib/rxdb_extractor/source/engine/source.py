@@ -10,8 +10,6 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import ROOT_CODE, Dictionary, Variable
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, Table
@@ -24,6 +22,8 @@ from rxdb_extractor.source.engine.spc import Query, obstacle
 from rxdb_extractor.source.interface import CMPCODE, FALLBACK, Area, Block, ColumnType
 from rxdb_extractor.source.native.source import NativeSource
 from rxdb_extractor.source.native.text import canonical_encoding
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
 
 # Modules that load Arrow are imported late, so that describing a database does not.
 if TYPE_CHECKING:

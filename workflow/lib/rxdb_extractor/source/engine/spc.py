@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rxdb_extractor.documents import semantic_hash
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Dictionary, Variable
 from rxdb_extractor.model.tables import StoredColumn, Table
+from rxdb_extractor.support.documents import semantic_hash
+from rxdb_extractor.support.errors import RxdbError
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _CODE = re.compile(r"[\w .-]+")

@@ -1,6 +1,6 @@
 """The one way in which the bytes of a .dic are read."""
 
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.support.errors import RxdbError
 
 _LONG_TEXT = 0xFFFF
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
 
-from rxdb_extractor import limits
 from rxdb_extractor.model.dictionary import Entity, Kind, Storage, Variable
+from rxdb_extractor.support import limits
 
 _KINDS: dict[str, Kind] = {"": "integer", "INTEGER": "integer", "REAL": "real", "STRING": "string"}
 _FIXED_BITS = {"INT": 16, "LNG": 32, "DBL": 64}

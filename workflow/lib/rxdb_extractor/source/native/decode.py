@@ -8,9 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rxdb_extractor import arrays
-from rxdb_extractor.arrays import Numbers
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Storage, Variable
 from rxdb_extractor.model.states import MISSING, VALID
 from rxdb_extractor.model.tables import StoredColumn
@@ -18,6 +15,9 @@ from rxdb_extractor.source.native import layout
 from rxdb_extractor.source.native.declarations import implied_decimals
 from rxdb_extractor.source.native.ranges import read_items
 from rxdb_extractor.source.native.text import character_table
+from rxdb_extractor.support import arrays
+from rxdb_extractor.support.arrays import Numbers
+from rxdb_extractor.support.errors import RxdbError
 
 _LANES = 32
 _PADDING = " \0"

@@ -7,13 +7,13 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from rxdb_extractor import limits
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable
 from rxdb_extractor.source.native import declarations
 from rxdb_extractor.source.native.cursor import Cursor
 from rxdb_extractor.source.native.declarations import DeclarationError
 from rxdb_extractor.source.native.text import DEFAULT_ENCODING
+from rxdb_extractor.support import limits
+from rxdb_extractor.support.errors import RxdbError
 
 _VERSION = bytes([2, 5, 0, 0])
 _DECLARATION = re.compile(r"\s*DATASET\s+(\w+)\s+'(.*)'(?:\s+SIZE\s+(\d+))?\s*", re.I)

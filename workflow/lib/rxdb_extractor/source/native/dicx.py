@@ -7,12 +7,12 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
-from rxdb_extractor import limits
-from rxdb_extractor.errors import RxdbError
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable
 from rxdb_extractor.source.native import declarations
 from rxdb_extractor.source.native.declarations import DeclarationError
 from rxdb_extractor.source.native.text import DEFAULT_ENCODING
+from rxdb_extractor.support import limits
+from rxdb_extractor.support.errors import RxdbError
 
 # Entities nest, and the deepest one's variables have a few levels of their own.
 _MAX_XML_DEPTH = limits.MAX_NESTING + 8

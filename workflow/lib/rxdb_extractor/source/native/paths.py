@@ -7,8 +7,8 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.limits import MAX_PATH_LENGTH, check_limit
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.limits import MAX_PATH_LENGTH, check_limit
 
 # Only these are opened, so that a dictionary cannot pull other files into the output.
 _REDATAM_SUFFIXES = (".ptr", ".rbf")

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.limits import MAX_ENTITY_ROWS
 from rxdb_extractor.model.dictionary import Dictionary
 from rxdb_extractor.source.native.paths import DataFiles
 from rxdb_extractor.source.native.ranges import read_items
-from rxdb_extractor.stretches import stretches_of
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.limits import MAX_ENTITY_ROWS
+from rxdb_extractor.support.stretches import stretches_of
 
 Rows = NDArray[np.int64]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.support.errors import RxdbError
 
 
 def read_items(path: Path, dtype: str, start: int, stop: int) -> NDArray[Any]:

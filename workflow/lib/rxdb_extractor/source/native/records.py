@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxdb_extractor import arrays
 from rxdb_extractor.model.dictionary import ROOT_CODE, Dictionary, Entity
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.source.interface import SMALL_ROWS, Area, Block
@@ -15,7 +14,8 @@ from rxdb_extractor.source.native import layout
 from rxdb_extractor.source.native.decode import decode_column, decode_text
 from rxdb_extractor.source.native.paths import DataFiles
 from rxdb_extractor.source.native.pointers import Hierarchy, Owners, Rows
-from rxdb_extractor.stretches import stretch_numbers, stretches_of
+from rxdb_extractor.support import arrays
+from rxdb_extractor.support.stretches import stretch_numbers, stretches_of
 
 # Also bounds the work between two reports of progress.
 _MAX_BLOCK_AREAS = 256

@@ -10,9 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rxdb_extractor.documents import Document
-from rxdb_extractor.errors import RxdbError
-from rxdb_extractor.limits import MAX_DICTIONARY_BYTES, read_limited
 from rxdb_extractor.model.dictionary import Dictionary, Variable
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, Table
@@ -24,6 +21,9 @@ from rxdb_extractor.source.native.paths import DataFiles
 from rxdb_extractor.source.native.pointers import Hierarchy
 from rxdb_extractor.source.native.ranges import too_short
 from rxdb_extractor.source.native.text import canonical_encoding
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.limits import MAX_DICTIONARY_BYTES, read_limited
 
 if TYPE_CHECKING:
     import pyarrow as pa

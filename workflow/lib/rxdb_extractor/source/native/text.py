@@ -2,7 +2,7 @@
 
 import codecs
 
-from rxdb_extractor.errors import RxdbError
+from rxdb_extractor.support.errors import RxdbError
 
 DEFAULT_ENCODING = "cp1252"
 _ENCODINGS = ("cp1252", "cp850", "utf-8", "iso8859-1")

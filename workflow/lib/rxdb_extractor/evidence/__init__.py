@@ -1,1 +1,0 @@
-"""Evidence about a finished run, beyond what its slices' reports prove."""

@@ -1,0 +1,228 @@
+"""Turn a plan into jobs, in the process that runs the workflow."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from rxdb_extractor.contract.partitions import Partition
+from rxdb_extractor.pipeline import coverage, shards
+from rxdb_extractor.pipeline.journal import Tally
+from rxdb_extractor.pipeline.orders import FINISH_JOB, Brief, order_path, write_brief
+from rxdb_extractor.pipeline.plan import Plan
+from rxdb_extractor.pipeline.progress import Progress
+from rxdb_extractor.pipeline.summary import summarize_run
+from rxdb_extractor.pipeline.workspace import Workspace
+from rxdb_extractor.settings import Settings
+from rxdb_extractor.slices.folder import REPORT
+from rxdb_extractor.source.opening import open_source
+from rxdb_extractor.stored import layout
+from rxdb_extractor.support.documents import Document, read_json, to_json, write_atomic
+from rxdb_extractor.support.errors import RxdbError, suggest
+
+MAX_SINGLE_JOBS = 64
+
+_MIN_SHARD_SECONDS = {"local": 1.0, "cluster": 60.0}
+_MAX_LISTED_FAILURES = 50
+
+
+class Host(NamedTuple):
+    """What the workflow engine was asked to do. Paths are relative to the output root."""
+
+    executing: bool
+    cores: int
+    workers: int
+    on_cluster: bool
+    targets: frozenset[str]
+    forced_targets: frozenset[str]
+    force: Callable[[str], None]
+
+
+class Needs(NamedTuple):
+    """An estimate of a job's size."""
+
+    seconds: float = 0
+    mem_mb: int = 1000
+
+    @property
+    def minutes(self) -> int:
+        """Room for a slow node or disk."""
+        return 10 + math.ceil(self.seconds * 10 / 60)
+
+
+def identity_path(job: str) -> str:
+    return f"{layout.IDENTITIES}/{job}.json"
+
+
+def receipt_path(shard: str) -> str:
+    return f"{layout.WORK}/{shard}.receipt.json"
+
+
+def report_path(folder: str) -> str:
+    return f"{folder}/{REPORT}"
+
+
+class Conductor:
+    """Answers what each job needs and whether it has to run. A dry run writes nothing."""
+
+    def __init__(self, settings: Settings, host: Host) -> None:
+        self._settings = settings
+        self._host = host
+        self._root = settings.root
+        self._workspace: Workspace | None = None
+        self._progress: Progress | None = None
+        self._staging: Path | None = None
+        self._is_stale: dict[str, bool] = {}
+        self._own_jobs: dict[str, list[str]] = {}
+        self._in_shards: set[str] = set()
+        self._finish_inputs: list[str] | None = None
+        self._finishing = False
+        self.needs: dict[str, Needs] = {}
+
+    def start(self) -> None:
+        with closing(open_source(self._settings)) as source:
+            plan = self._plan = Plan(source, self._settings, self._host.cores)
+            if self._host.executing:
+                self._workspace = Workspace(self._root)
+            provenance = plan.provenance
+            # Asked for now, while the source is open.
+            plan.records(plan.partitions[0])
+        self._by_folder = {partition.folder: partition for partition in plan.partitions}
+        for item in coverage.left_out(plan.contract)["entities"]:
+            print(f"Leaving out {item['entity']}: {item['reason']}.", file=sys.stderr)
+        if self._workspace:
+            self._staging = self._workspace.open(plan.contract)
+            settings = plan.settings._replace(encoding=provenance["encoding"] or None)._asdict()
+            staging = self._staging.relative_to(self._root).as_posix()
+            write_brief(
+                self._root, Brief(settings, plan.contract.profile, provenance, plan.stamps, staging)
+            )
+            self._tally = Tally(self._staging)
+            self._progress = Progress(self._tally)
+
+    def partition_inputs(self, folder: str) -> list[str]:
+        """The inputs of one partition's own job."""
+        if folder not in self._own_jobs:
+            if folder not in self._by_folder:
+                raise RxdbError(
+                    f"{folder} is not a partition of this run. {suggest(folder, self._by_folder)}"
+                )
+            partition = self._by_folder[folder]
+            self._own_jobs[folder] = [identity_path(folder)]
+            if folder in self._in_shards:
+                # A rule asked for it after the shards were cut: wait, so as not to race them.
+                self._own_jobs[folder].append(layout.RUN_MANIFEST)
+                self._order(folder, [partition], run=False)
+            else:
+                self._order(folder, [partition], run=bool(self._stale([partition])))
+                if self._is_stale[folder]:
+                    self._host.force(report_path(folder))
+        return self._own_jobs[folder]
+
+    def finish_inputs(self) -> list[str]:
+        """The inputs of the run manifest: reports, or on a large run the shards' receipts."""
+        if self._finish_inputs is None:
+            plan, size = self._plan, self._settings.shard_size
+            stale = self._stale(plan.partitions)
+            one_each = size == 1 or (size is None and len(plan.partitions) <= MAX_SINGLE_JOBS)
+            for folder in self._by_folder:
+                if one_each or report_path(folder) in self._host.targets:
+                    self.partition_inputs(folder)
+            rest = [partition for partition in stale if partition.folder not in self._own_jobs]
+            self._finish_inputs = [*map(report_path, self._own_jobs), *self._order_shards(rest)]
+            self._order_finish(run=bool(stale) or not plan.manifest_is_current())
+        return self._finish_inputs
+
+    def _stale(self, partitions: list[Partition]) -> list[Partition]:
+        unknown = [p for p in partitions if p.folder not in self._is_stale]
+        stale = self._plan.stale(unknown) if self._settings.resume else unknown
+        forced = self._host.forced_targets
+        self._is_stale |= {p.folder: report_path(p.folder) in forced for p in unknown}
+        self._is_stale |= {p.folder: True for p in stale}
+        return [partition for partition in partitions if self._is_stale[partition.folder]]
+
+    def _order_shards(self, partitions: list[Partition]) -> list[str]:
+        host, size = self._host, self._settings.shard_size
+        if size:
+            cuts = shards.fixed_shards(len(partitions), size)
+        else:
+            least = _MIN_SHARD_SECONDS["cluster" if host.on_cluster else "local"]
+            seconds = [self._plan.seconds(partition) for partition in partitions]
+            cuts = shards.balanced_shards(seconds, host.workers, least)
+        self._in_shards = {partition.folder for partition in partitions}
+        receipts = []
+        for number, cut in enumerate(cuts, 1):
+            shard = f"shard-{number:04}"
+            self._order(shard, partitions[cut.start : cut.stop], run=True)
+            receipts.append(receipt_path(shard))
+            host.force(receipts[-1])
+        return receipts
+
+    def _order(self, job: str, partitions: list[Partition], *, run: bool) -> None:
+        """Stage the content of the job's identity file."""
+        plan = self._plan
+        largest_mb = max(map(plan.table_bytes, partitions)) >> 20
+        self.needs[job] = Needs(sum(map(plan.seconds, partitions)), 600 + min(4 * largest_mb, 600))
+        content = to_json(
+            {
+                "partitions": [partition._asdict() for partition in partitions],
+                "checkpoint_identities": [plan.identity(partition) for partition in partitions],
+            }
+        )
+        identity = self._root / identity_path(job)
+        if run or (identity.exists() and identity.read_bytes() != content):
+            self._host.force(identity_path(job))
+        if self._staging and self._progress:
+            write_atomic(self._root / order_path(job), content, self._staging)
+            if run:
+                self._withdraw_manifest(outdated=True)
+                self._progress.expect(len(partitions), sum(map(plan.records, partitions)))
+
+    def _order_finish(self, *, run: bool) -> None:
+        plan, count = self._plan, len(self._plan.partitions)
+        scanned = sum(map(plan.seconds, plan.partitions)) if plan.settings.controls else 0
+        self.needs[FINISH_JOB] = Needs(count / 2000 + scanned, 1000 + count // 100)
+        self._finishing = run or layout.RUN_MANIFEST in self._host.forced_targets
+        if self._finishing:
+            self._host.force(layout.RUN_MANIFEST)
+        if self._staging:
+            workers = {"workers": min(self._host.workers, count), "partitions": plan.partitions}
+            order: Document = plan.request | workers
+            write_atomic(
+                self._root / order_path(FINISH_JOB), json.dumps(order).encode(), self._staging
+            )
+            if self._finishing:
+                self._withdraw_manifest(outdated=run)
+
+    def _withdraw_manifest(self, *, outdated: bool) -> None:
+        """From here until the run passes, nothing may vouch for the root."""
+        descriptions = layout.DESCRIPTIONS if outdated else ()
+        for name in (*layout.VOUCHERS, *descriptions):
+            (self._root / name).unlink(missing_ok=True)
+
+    def close(self) -> tuple[list[str], str | None]:
+        """Release the root. Gives what failed and why, and the summary of a run that passed."""
+        failures: list[str] = []
+        summary = None
+        try:
+            if self._progress:
+                self._progress.stop()
+                self._tally.update()
+                failures = list(_list_failures(self._tally.failures))
+                manifest = self._root / layout.RUN_MANIFEST
+                if self._finishing and manifest.exists():
+                    summary = summarize_run(read_json(manifest))
+        finally:
+            if self._workspace:
+                self._workspace.close()
+        return failures, summary
+
+
+def _list_failures(failures: dict[str, str]) -> Iterable[str]:
+    for what in sorted(failures)[:_MAX_LISTED_FAILURES]:
+        yield f"{what}: {failures[what]}"
+    if len(failures) > _MAX_LISTED_FAILURES:
+        yield f"and {len(failures) - _MAX_LISTED_FAILURES:,} more, in the logs under {layout.LOGS}/"

@@ -1,0 +1,174 @@
+"""The job that ends a run: it writes the files at the root, and the run manifest last."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from rxdb_extractor import __version__
+from rxdb_extractor.contract.partitions import Partition
+from rxdb_extractor.model.tables import Contract
+from rxdb_extractor.pipeline import coverage
+from rxdb_extractor.pipeline.journal import Tally
+from rxdb_extractor.pipeline.orders import FINISH_JOB, Job, order_path, start_job
+from rxdb_extractor.pipeline.workspace import owner_of
+from rxdb_extractor.slices.provenance import checkpoint_identity
+from rxdb_extractor.source.fingerprint import check_stamps
+from rxdb_extractor.stored import layout
+from rxdb_extractor.stored.areas import write_area_table
+from rxdb_extractor.stored.checksums import checksums, fingerprint
+from rxdb_extractor.stored.citation import citation
+from rxdb_extractor.stored.codebook import to_codebook
+from rxdb_extractor.stored.codebook_tables import codebook_tables
+from rxdb_extractor.stored.run import RUN_MANIFEST_VERSION, StoredRun, stored_partitions
+from rxdb_extractor.support.documents import Document, file_hash, read_json, semantic_hash, to_json
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.parallel import read_ahead
+
+_FROM_PROVENANCE = (
+    "source_hash",
+    "profile_hash",
+    "schema_hash",
+    "runtime_hash",
+    "geography_key_mode",
+    "bridge_transport",
+    "encoding",
+)
+
+
+class _RootFiles:
+    """Stages each file, moves it into the root and remembers its hash."""
+
+    def __init__(self, job: Job) -> None:
+        self._root = job.root
+        self.staged = job.staging / "staged"
+        self.hashes: dict[str, str] = {}
+
+    def commit(self, name: str) -> None:
+        self.hashes[name] = file_hash(self.staged)
+        (self._root / name).parent.mkdir(exist_ok=True)
+        os.replace(self.staged, self._root / name)
+
+    def write(self, name: str, content: bytes) -> None:
+        self.staged.write_bytes(content)
+        self.commit(name)
+
+
+def finish_run(root: Path, cores: int) -> None:
+    with start_job(root, FINISH_JOB) as job:
+        order = read_json(root / order_path(FINISH_JOB))
+        partitions = [Partition(*entry) for entry in order.pop("partitions")]
+        checkpoints = _read_checkpoints(job, partitions)
+        files = _RootFiles(job)
+        contract = _write_areas(job, files)
+        manifest = order | _describe_run(job, contract, partitions, checkpoints)
+        if not manifest["key_uniqueness"]["passed"]:
+            shared = ", ".join(manifest["key_uniqueness"]["shared_scope_codes"])
+            raise RxdbError(
+                f"Keys are not unique across the run: several partitions hold the "
+                f"{contract.identity_scope} {shared}. Choose another identity scope."
+            )
+        manifest["fingerprint"] = fingerprint(checkpoints, files.hashes)
+        codebook = to_codebook(contract)
+        files.write(layout.CODEBOOK, to_json(codebook))
+        for name, content in codebook_tables(codebook).items():
+            files.write(f"{layout.CODEBOOK_TABLES}/{name}.parquet", content)
+        manifest["controls"] = _check_controls(job, contract, manifest, files, cores)
+        files.write(layout.CITATION, citation(contract, manifest).encode())
+        folders = [partition.folder for partition in partitions]
+        files.write(layout.CHECKSUMS, checksums(folders, checkpoints, files.hashes))
+        manifest["files"] = dict(files.hashes)
+        manifest["semantic_hash"] = semantic_hash(manifest)
+        check_stamps(job.brief.stamps)
+        files.write(layout.RUN_MANIFEST, to_json(manifest))
+
+
+def _read_checkpoints(job: Job, partitions: list[Partition]) -> list[Document]:
+    provenance_hash = semantic_hash(job.brief.provenance)
+    entity = job.contract.selection_entity
+    paths = [f"{job.root}/{layout.checkpoint_path(entity, p.code)}" for p in partitions]
+    read_ahead(paths)
+    checkpoints = []
+    for path, (code, _, folder, expected_counts) in zip(paths, partitions, strict=True):
+        checkpoint = read_json(Path(path))
+        identity = checkpoint_identity(provenance_hash, code, expected_counts)
+        if checkpoint.get("checkpoint_identity") != identity:
+            raise RxdbError(f"{job.root / folder} was made from other inputs. Run again.")
+        checkpoints.append(checkpoint)
+    return checkpoints
+
+
+def _write_areas(job: Job, files: _RootFiles) -> Contract:
+    """Give the contract with just the area tables that the source could fill."""
+    written = []
+    for table in job.contract.area_tables:
+        records = job.source.area_records(table)
+        if records is not None:
+            write_area_table(job.source, job.contract, table, records, files.staged)
+            files.commit(layout.area_path(table.entity))
+            written.append(table)
+    # An earlier profile may have had other area tables.
+    for entity in job.contract.dictionary.entities:
+        if layout.area_path(entity.name) not in files.hashes:
+            (job.root / layout.area_path(entity.name)).unlink(missing_ok=True)
+    return replace(job.contract, area_tables=tuple(written))
+
+
+def _describe_run(
+    job: Job, contract: Contract, partitions: list[Partition], checkpoints: list[Document]
+) -> Document:
+    tally = Tally(job.root / job.brief.staging)
+    tally.update()
+    root, entity = job.settings.root, contract.selection_entity
+    outcomes = [
+        {
+            "selection_code": partition.code,
+            "status": "completed" if partition.folder in tally.completed else "skipped",
+            "output_dir": f"{root}/{partition.folder}",
+            "checkpoint": f"{root}/{layout.checkpoint_path(entity, partition.code)}",
+            "folder": partition.folder,
+            "row_counts": checkpoint["row_counts"],
+            "checkpoint_identity": checkpoint["checkpoint_identity"],
+        }
+        for partition, checkpoint in zip(partitions, checkpoints, strict=True)
+    ]
+    completed = sum(outcome["status"] == "completed" for outcome in outcomes)
+    return {
+        "run_manifest_version": RUN_MANIFEST_VERSION,
+        "extractor_version": __version__,
+        "status": "pass",
+        **owner_of(contract),
+        "identity_scope": contract.identity_scope,
+        **{key: job.brief.provenance[key] for key in _FROM_PROVENANCE},
+        "partition_count": len(outcomes),
+        "completed": completed,
+        "skipped": len(outcomes) - completed,
+        "partitions": outcomes,
+        **coverage.completeness(job.source, contract, checkpoints),
+        "left_out": coverage.left_out(contract),
+        "in_range_codes": coverage.codes_in_range(contract),
+        "key_uniqueness": coverage.key_uniqueness(contract, checkpoints),
+    }
+
+
+def _check_controls(
+    job: Job, contract: Contract, manifest: Document, files: _RootFiles, cores: int
+) -> Document | None:
+    """Gives the counts for the manifest. After a miss, controls.json stays to show it."""
+    (job.root / layout.CONTROLS).unlink(missing_ok=True)
+    if not job.settings.controls:
+        return None
+    from rxdb_extractor.tables.controls import describe_misses, judge_controls
+    from rxdb_extractor.tables.controls_file import read_controls
+
+    controls = read_controls(Path(job.settings.controls), contract, job.source.area_codes)
+    so_far = manifest | {"files": files.hashes}
+    partitions = stored_partitions(so_far, job.root / layout.RUN_MANIFEST)
+    run = StoredRun(job.root, so_far, contract, partitions)
+    judged = judge_controls(run, controls, cores)
+    files.write(layout.CONTROLS, to_json(judged))
+    if judged["failed"]:
+        raise RxdbError(
+            f"{describe_misses(controls, judged)} All results are in {job.root / layout.CONTROLS}. "
+            "If a control is wrong, correct it and run again: nothing is extracted twice."
+        )
+    return {outcome: judged[outcome] for outcome in ("passed", "not_judged")}

@@ -1,0 +1,75 @@
+"""What a run hands to its jobs, so that none hashes the source or plans again."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from rxdb_extractor.contract.compile import compile_contract
+from rxdb_extractor.model.tables import Contract
+from rxdb_extractor.pipeline.journal import Journal
+from rxdb_extractor.settings import Settings
+from rxdb_extractor.slices.provenance import runtime_hash
+from rxdb_extractor.source.fingerprint import Stamps, check_stamps
+from rxdb_extractor.source.interface import Source
+from rxdb_extractor.source.opening import open_source
+from rxdb_extractor.stored import layout
+from rxdb_extractor.support.documents import Document, read_json, write_atomic
+from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
+
+FINISH_JOB = "run-manifest"
+
+_BRIEF = f"{layout.WORK}/brief.json"
+
+
+class Brief(NamedTuple):
+    """What all of a run's jobs share."""
+
+    settings: Document
+    profile: Document
+    provenance: Document
+    stamps: Stamps
+    staging: str
+
+
+class Job(NamedTuple):
+    root: Path
+    brief: Brief
+    settings: Settings
+    source: Source
+    contract: Contract
+    journal: Journal
+    staging: Path
+
+
+def order_path(job: str) -> str:
+    return f"{layout.WORK}/{job}.order.json"
+
+
+def write_brief(root: Path, brief: Brief) -> None:
+    # Not sorted, as the order of a profile's keys is the user's.
+    write_atomic(root / _BRIEF, json.dumps(brief._asdict()).encode(), root / brief.staging)
+
+
+@contextmanager
+def start_job(root: Path, name: str) -> Iterator[Job]:
+    """Open the source for a job. An error that ends the job goes into its journal."""
+    brief = Brief(**read_json(root / _BRIEF))
+    journal = Journal(root / brief.staging, name)
+    staging = root / brief.staging / name
+    staging.mkdir(exist_ok=True)
+    settings = Settings(**brief.settings)
+    try:
+        check_stamps(brief.stamps)
+        with closing(open_source(settings)) as source:
+            if runtime_hash(source) != brief.provenance["runtime_hash"]:
+                raise RxdbError(
+                    "This job has another version of rxdb-extractor, pyarrow or the engine than "
+                    "the process that started it. Use one environment for both."
+                )
+            contract = compile_contract(source, brief.profile)
+            yield Job(root, brief, settings, source, contract, journal, staging)
+    except REPORTED_ERRORS as error:
+        journal.failed(name, str(error))
+        raise

@@ -1,0 +1,165 @@
+"""The one place that touches Snakemake's internals.
+
+Snakemake decides by times; we decide by content. So a fresh job's inputs are `ancient`, and a stale
+job runs because its output is put among the DAG's forced files.
+"""
+
+import atexit
+import os
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NoReturn
+
+from snakemake.io import ancient
+
+from rxdb_extractor.pipeline.conductor import Conductor, Host, Needs, identity_path, report_path
+from rxdb_extractor.pipeline.orders import FINISH_JOB
+from rxdb_extractor.settings import settings_from_config
+from rxdb_extractor.stored import layout
+from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
+
+_EXTRACTING_RULES = ("extract_partition", "extract_shard")
+_DEFAULT_JOBS_PER_SECONDS = (100, 1)
+_METADATA_TRIGGERS = ("input_changed", "params_changed", "code_changed", "software_stack_changed")
+
+# For `rxdb extract-many`, which runs the workflow in its own process and reports the outcome.
+links: list["WorkflowLink"] = []
+
+
+class WorkflowLink:
+    """Plans at the first question, and only in the main process: jobs parse the Snakefile too."""
+
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self._workflow = workflow
+        self._conductor: Conductor | None = None
+        self.errors: list[str] = []
+        links.append(self)
+        try:
+            self.settings = settings_from_config(config)
+            if set("{}") & set(str(self.settings.root)):
+                raise RxdbError("output_root: Snakemake takes braces for wildcards. Use none.")
+        except RxdbError as error:
+            self._refuse(error)
+
+    def root(self, wildcards: Any) -> str:
+        """As a function, since Snakemake would format a plain parameter."""
+        return str(self.settings.root)
+
+    def path(self, relative: str) -> str:
+        return str(self.settings.root / relative)
+
+    def partition_inputs(self, wildcards: Any) -> dict[str, object]:
+        folder = wildcards.partition
+        own = [identity_path(folder)]
+        identity, *after = self._inputs(
+            report_path(folder), lambda conductor: conductor.partition_inputs(folder), own
+        )
+        return {"identity": identity, "after": after}
+
+    def finish_inputs(self, wildcards: Any) -> list[str]:
+        return self._inputs(layout.RUN_MANIFEST, Conductor.finish_inputs, [])
+
+    def after_run(self, output: str, is_current: Callable[[], bool]) -> str:
+        """The input of a job that works on the finished run. It reruns unless it is current."""
+        if self._workflow.is_main_process and not is_current():
+            self._workflow.dag.forcefiles.add(self.path(output))
+        return self.path(layout.RUN_MANIFEST)
+
+    def if_made(self, output: str) -> list[str]:
+        """An optional target that exists, for `snakemake --report`, which runs no job."""
+        is_listing = self._workflow.executor_plugin is None
+        return [self.path(output)] if is_listing and os.path.exists(self.path(output)) else []
+
+    def needs(self, wildcards: Any) -> Needs:
+        job = next(iter(wildcards), FINISH_JOB)
+        return self._conductor.needs.get(job, Needs()) if self._conductor else Needs()
+
+    def _inputs(
+        self, output: str, ask: Callable[[Conductor], list[str]], in_a_job: list[str]
+    ) -> list[str]:
+        try:
+            inputs = ask(self._started()) if self._workflow.is_main_process else in_a_job
+        except REPORTED_ERRORS as error:
+            self._refuse(error)
+        # Planning may have withdrawn these since Snakemake listed the root.
+        for path in map(self.path, (*layout.VOUCHERS, *layout.DESCRIPTIONS)):
+            self._workflow.iocache.exists_local[path] = os.path.exists(path)
+        # Snakemake reaches a job below another that runs only through an input that is not ancient.
+        is_stale = self.path(output) in self._workflow.dag.forcefiles
+        return [self.path(name) if is_stale else ancient(self.path(name)) for name in inputs]
+
+    def _refuse(self, error: Exception) -> NoReturn:
+        # Snakemake would wrap any other exception in a traceback.
+        self.errors.append(str(error))
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(2)
+
+    def _started(self) -> Conductor:
+        if self._conductor is None:
+            forced_rules = [rule.name for rule in self._workflow.dag.forcerules]
+            afresh = any(name.endswith(_EXTRACTING_RULES) for name in forced_rules)
+            settings = self.settings._replace(resume=self.settings.resume and not afresh)
+            self._conductor = Conductor(settings, self._host(forced_rules))
+            atexit.register(self.print_outcome)
+            self._ignore_metadata()
+            self._lift_default_rate_limit()
+            self._conductor.start()
+        return self._conductor
+
+    def _ignore_metadata(self) -> None:
+        """For our own jobs only. In a module, no profile of ours turns these triggers off."""
+
+        def unless_ours(trigger: Callable[..., object], job: Any, **options: Any) -> object:
+            is_ours = any(log.startswith(self.path(layout.LOGS)) for log in job.log)
+            return () if is_ours else trigger(job, **options)
+
+        persistence = self._workflow.persistence
+        for name in _METADATA_TRIGGERS:
+            setattr(persistence, name, partial(unless_ours, getattr(persistence, name)))
+
+    def _lift_default_rate_limit(self) -> None:
+        """It protects a cluster's scheduler, and its timer keeps a local run a second longer."""
+        scheduling = self._workflow.scheduling_settings
+        limit = scheduling and scheduling.max_jobs_per_timespan
+        is_default = limit and (limit.max_jobs, limit.timespan) == _DEFAULT_JOBS_PER_SECONDS
+        if is_default and not self._workflow.non_local_exec:
+            scheduling.max_jobs_per_timespan = None
+
+    def _host(self, forced_rules: list[str]) -> Host:
+        workflow, dag = self._workflow, self._workflow.dag
+        on_cluster = workflow.non_local_exec and not workflow.dryrun
+        resources = workflow.resource_settings
+        cores = (resources.local_cores if on_cluster else resources.cores) or 1
+        forced = set(dag.forcefiles)
+        if any(name.endswith("write_run_manifest") for name in forced_rules):
+            forced.add(self.path(layout.RUN_MANIFEST))
+
+        def in_root(files: Any) -> frozenset[str]:
+            return frozenset(os.path.relpath(file, self.settings.root) for file in files)
+
+        return Host(
+            executing=workflow.executor_plugin is not None
+            and not (workflow.dryrun or workflow.touch),
+            cores=min(cores, os.cpu_count() or 1),
+            workers=min(resources.nodes or 1, 10_000) if on_cluster else cores,
+            on_cluster=on_cluster,
+            targets=in_root(dag.targetfiles),
+            forced_targets=in_root(forced),
+            force=lambda name: dag.forcefiles.add(self.path(name)),
+        )
+
+    def close(self) -> str | None:
+        """End the run, add its failures to `errors`, and give its summary if it passed."""
+        conductor, self._conductor = self._conductor, None
+        failures, summary = conductor.close() if conductor else ([], None)
+        self.errors += failures
+        return summary
+
+    def print_outcome(self) -> None:
+        # Run at exit, as Snakemake ignores `onsuccess` and `onerror` in a module.
+        reported = len(self.errors)
+        if summary := self.close():
+            print(summary, file=sys.stderr)
+        if failures := self.errors[reported:]:
+            print("The run failed:", *failures, sep="\n  ", file=sys.stderr)

@@ -1,0 +1,50 @@
+"""DuckDB, within a fixed memory. Whatever outgrows it goes to a private temporary folder."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from rxdb_extractor.support.errors import RxdbError
+
+_MEMORY = "350MB"
+# Each thread needs buffers of its own, within that memory.
+_MAX_THREADS = 4
+
+
+@contextmanager
+def connecting(subject: str, cores: int) -> Iterator[duckdb.DuckDBPyConnection]:
+    """`subject` names the files that are read, for messages."""
+    with tempfile.TemporaryDirectory(prefix="rxdb-") as spill:
+        config: dict[str, Any] = {
+            "threads": min(cores, _MAX_THREADS),
+            "async_threads": 0,
+            "memory_limit": _MEMORY,
+            "temp_directory": spill,
+            "preserve_insertion_order": False,
+            # Joins run as written, largest table first. Reordered, two ancestors would meet on
+            # their area's code alone.
+            "disabled_optimizers": "join_order,build_side_probe_side",
+            "enable_external_file_cache": False,
+            "autoinstall_known_extensions": False,
+        }
+        try:
+            with duckdb.connect(config=config) as connection:
+                connection.execute("SET enable_progress_bar = false")
+                yield connection
+        except duckdb.OutOfMemoryException:
+            raise RxdbError(
+                f"{subject}: the work fits neither in memory nor in {tempfile.gettempdir()}. "
+                "Use fewer variables, or set TMPDIR to a folder with more room."
+            ) from None
+        except duckdb.Error as error:
+            # DuckDB's own message may quote a value.
+            raise RxdbError(
+                f"{subject}: the tables cannot be read ({type(error).__name__}). "
+                "`rxdb verify` names damaged or missing files."
+            ) from None
+        except RuntimeError as error:
+            # This is how DuckDB passes on Ctrl-C.
+            raise error.__cause__ or error from None

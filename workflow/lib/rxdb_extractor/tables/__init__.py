@@ -1,0 +1,1 @@
+"""Counts over queries: frequency tables, risk, quality and controls."""
