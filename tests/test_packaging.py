@@ -43,7 +43,7 @@ rule count_persons:
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
-    """The working tree as a git repository with the tag v0.1.0."""
+    """The working tree as a git repository with the tag v0.2.0."""
     folder = tmp_path_factory.mktemp("clone")
     for name in PROJECT:
         shutil.copytree(REPOSITORY / name, folder / name)
@@ -54,7 +54,7 @@ def clone(tmp_path_factory):
         ["init"],
         ["add", "."],
         ["commit", "--no-gpg-sign", "-m", "Test"],
-        ["tag", "v0.1.0"],
+        ["tag", "v0.2.0"],
     ):
         run([*git, *step], cwd=folder)
     return folder
@@ -68,7 +68,7 @@ def install(what, folder):
 
 @pytest.fixture(scope="module")
 def from_git(clone, tmp_path_factory):
-    return install(f"git+{clone.as_uri()}@v0.1.0", tmp_path_factory.mktemp("site"))
+    return install(f"git+{clone.as_uri()}@v0.2.0", tmp_path_factory.mktemp("site"))
 
 
 def assert_runs(environment, demo, demo_run, tmp_path):
@@ -83,7 +83,7 @@ def assert_runs(environment, demo, demo_run, tmp_path):
 def test_from_a_wheel(clone, demo, demo_run, tmp_path, tmp_path_factory):
     dist = tmp_path_factory.mktemp("dist")
     run([sys.executable, "-m", "build", "--no-isolation", "--outdir", dist, clone])
-    (wheel,) = dist.glob("rxdb_extractor-0.1.0-*.whl")
+    (wheel,) = dist.glob("rxdb_extractor-0.2.0-*.whl")
     assert_runs(install(wheel, dist / "site"), demo, demo_run, tmp_path)
 
 
@@ -100,7 +100,7 @@ def run_module(tmp_path, snakefile, demo, **options):
 def test_as_a_module_with_a_downstream_rule(clone, from_git, demo, demo_run, tmp_path, fetched):
     on_disk = repr(str(clone / "workflow" / "Snakefile"))
     snakefile = (
-        f"gitfile('{clone}', path='workflow/Snakefile', tag='v0.1.0')" if fetched else on_disk
+        f"gitfile('{clone}', path='workflow/Snakefile', tag='v0.2.0')" if fetched else on_disk
     )
     run_module(tmp_path, snakefile, demo, env=from_git)
     assert (tmp_path / "persons.txt").read_text() == "137\n"
@@ -111,12 +111,12 @@ def test_as_a_module_with_a_downstream_rule(clone, from_git, demo, demo_run, tmp
 def test_a_fetched_workflow_refuses_another_core(clone, from_git, demo, tmp_path):
     site = shutil.copytree(from_git["PYTHONPATH"], tmp_path / "site")
     version = site / "rxdb_extractor" / "__init__.py"
-    version.write_text(version.read_text().replace('"0.1.0"', '"0.1.1.dev0"'))
-    snakefile = f"gitfile('{clone}', path='workflow/Snakefile', tag='v0.1.0')"
+    version.write_text(version.read_text().replace('"0.2.0"', '"0.2.1.dev0"'))
+    snakefile = f"gitfile('{clone}', path='workflow/Snakefile', tag='v0.2.0')"
     result = run_module(
         tmp_path, snakefile, demo, env=from_git | {"PYTHONPATH": str(site)}, expect=1
     )
-    assert "0.1.1.dev0 is installed" in result.text
+    assert "0.2.1.dev0 is installed" in result.text
 
 
 def test_the_version_is_the_same_everywhere():

@@ -183,7 +183,7 @@ def test_a_run_explains_itself(miranda_run):
         load(miranda_run / "run-manifest.json"),
         (miranda_run / "CITATION.md").read_text(),
     )
-    for fact in (manifest["source_hash"], manifest["fingerprint"], "0.1.0", "52,189 of `PERSON`"):
+    for fact in (manifest["source_hash"], manifest["fingerprint"], "0.2.0", "52,189 of `PERSON`"):
         assert fact in citation
     categories = read_file(miranda_run / "codebook" / "categories.parquet").to_pylist()
     assert {"entity": "PERSON", "variable": "ECIVIL", "code": "4", "label": "viúdo"} in categories

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 # A workflow on disk uses the core beside it. One fetched as a module needs it installed.
 loader = Path(str(workflow.current_basedir), "..", "..", "scripts", "_core.py")

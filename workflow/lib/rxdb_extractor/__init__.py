@@ -8,7 +8,7 @@ from rxdb_extractor.support.errors import RxdbError
 if TYPE_CHECKING:
     from rxdb_extractor.query.census import Census, open_database, open_run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Census", "RxdbError", "open_database", "open_run"]
 
 
