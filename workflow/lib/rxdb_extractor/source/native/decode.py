@@ -1,27 +1,21 @@
 """Decode a range of rows of one .rbf file."""
 
-import codecs
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from rxdb_extractor.model.dictionary import Storage, Variable
 from rxdb_extractor.model.states import MISSING, VALID
 from rxdb_extractor.model.tables import StoredColumn
 from rxdb_extractor.source.native import layout
+from rxdb_extractor.source.native.characters import read_text, written_numbers
 from rxdb_extractor.source.native.declarations import implied_decimals
 from rxdb_extractor.source.native.ranges import read_items
-from rxdb_extractor.source.native.text import character_table
 from rxdb_extractor.support import arrays
 from rxdb_extractor.support.arrays import Numbers
-from rxdb_extractor.support.errors import RxdbError
 
 _LANES = 32
-_PADDING = " \0"
-_WRITTEN_NUMBER = {"integer": r"^-?\d{1,18}$", "real": r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"}
 
 
 def decode_column(
@@ -33,7 +27,7 @@ def decode_column(
         return decode_text(path, variable, encoding, start, stop), None
     mask = np.zeros(stop - start, np.int8)
     if layout.storage_of(variable).format == "CHR":
-        values, blank = _written_numbers(path, variable, encoding, start, stop)
+        values, blank = written_numbers(path, variable, encoding, start, stop)
         mask[blank] = MISSING
     else:
         values = _stored_numbers(path, variable, start, stop)
@@ -56,43 +50,7 @@ def decode_text(path: Path, variable: Variable, encoding: str, start: int, stop:
     storage = layout.storage_of(variable)
     if storage.format != "CHR":
         return arrays.from_numbers(_stored_numbers(path, variable, start, stop)).cast(pa.string())
-    raw = read_items(path, "u1", start * storage.size, stop * storage.size)
-    widths = np.full(stop - start, storage.size)
-    if raw.max(initial=0) < 128:
-        texts = arrays.from_utf8(raw, widths)
-    elif encoding == "utf-8":
-        texts = arrays.from_utf8(raw, widths)
-        try:
-            texts.validate(full=True)
-        except pa.ArrowInvalid:
-            raise RxdbError(
-                f"{path}: rows {start + 1} to {stop} of {variable.name} are not all UTF-8. "
-                "Set `encoding` to cp1252 or cp850."
-            ) from None
-    else:
-        table = character_table(encoding)
-        utf8_sizes = np.array([len(character.encode()) for character in table], np.uint8)
-        decoded, _ = codecs.charmap_decode(raw.data, "strict", table)
-        lengths = utf8_sizes[raw].reshape(-1, storage.size).sum(axis=1, dtype=np.int32)
-        texts = arrays.from_utf8(decoded.encode(), lengths)
-    return pc.ascii_rtrim(texts, characters=_PADDING)
-
-
-def _written_numbers(
-    path: Path, variable: Variable, encoding: str, start: int, stop: int
-) -> tuple[Numbers, NDArray[np.bool_]]:
-    """Numbers stored as digits, and which cells are blank."""
-    texts = pc.ascii_ltrim(decode_text(path, variable, encoding, start, stop), characters=" +")
-    blank = arrays.to_numbers(pc.binary_length(texts)) == 0
-    matches = pc.match_substring_regex(texts, _WRITTEN_NUMBER[variable.kind])
-    readable = arrays.to_numbers(matches)
-    if not (readable | blank).all():
-        raise RxdbError(
-            f"{path}: row {start + int((readable | blank).argmin()) + 1} of {variable.name} is "
-            "not a number. Get a fresh copy, or list the variable in `blocked_variables`."
-        )
-    numbers = pc.if_else(matches, texts, arrays.text_scalar("0"))
-    return arrays.to_numbers(numbers.cast(layout.value_type(variable))), blank
+    return read_text(path, variable, encoding, start, stop)
 
 
 def _stored_numbers(path: Path, variable: Variable, start: int, stop: int) -> Numbers:

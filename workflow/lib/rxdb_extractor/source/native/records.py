@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from rxdb_extractor.model.dictionary import ROOT_CODE, Dictionary, Entity
+from rxdb_extractor.model.dictionary import Dictionary
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.source.interface import SMALL_ROWS, Area, Block
 from rxdb_extractor.source.native import layout
-from rxdb_extractor.source.native.decode import decode_column, decode_text
+from rxdb_extractor.source.native.area_codes import AreaCodes
+from rxdb_extractor.source.native.decode import decode_column
 from rxdb_extractor.source.native.paths import DataFiles
-from rxdb_extractor.source.native.pointers import Hierarchy, Owners, Rows
+from rxdb_extractor.source.native.pointers import Hierarchy, Rows
 from rxdb_extractor.support import arrays
 from rxdb_extractor.support.stretches import stretch_numbers, stretches_of
 
@@ -26,16 +26,11 @@ class RecordReader:
     dictionary: Dictionary
     files: DataFiles
     hierarchy: Hierarchy
+    codes: AreaCodes
 
     def batches(self, table: Table, scope: str, start: int, stop: int) -> Iterator[pa.RecordBatch]:
         for first in range(start, stop, table.batch_rows):
             yield self._batch(table, scope, first, min(first + table.batch_rows, stop))
-
-    def area_codes(self, entity: str) -> pa.Array:
-        rows = self.hierarchy.row_count(entity)
-        if rows == 0:
-            return arrays.from_texts([])
-        return self._codes(entity, self.hierarchy.owners(entity, 0, rows))[entity]
 
     def blocks(self, contract: Contract, areas: Sequence[Area]) -> Iterator[Block]:
         """Group small neighbours, as one decoding of many areas costs little more than of one."""
@@ -77,7 +72,7 @@ class RecordReader:
             sequence = own.rows - firsts[stretches_of(own.starts, scopes.starts)]
             lengths = np.diff(own.starts, append=length)
             columns[name] = arrays.from_numbers(np.repeat(sequence.astype(np.int32) + 1, lengths))
-        codes = self._codes(self._deepest(table), owners)
+        codes = self.codes.of_owners(self._deepest(table), owners)
         for name, entity in table.geography.items():
             indices = arrays.from_numbers(stretch_numbers(owners[entity].starts, length))
             columns[name] = pa.DictionaryArray.from_arrays(indices, codes[entity], safe=False)
@@ -91,33 +86,6 @@ class RecordReader:
 
     def _deepest(self, table: Table) -> str:
         return max(table.geography.values(), key=lambda name: len(self.dictionary.lineage(name)))
-
-    def _codes(self, deepest: str, owners: dict[str, Owners]) -> dict[str, pa.Array]:
-        """The full codes of the owners at each selectable level, down to `deepest`."""
-        codes = {self.dictionary.root.name: arrays.from_texts([ROOT_CODE])}
-        above = None
-        for entity in map(self.dictionary.entity, self.dictionary.lineage(deepest)):
-            if not entity.selectable:
-                continue
-            code = self._own_codes(entity, owners[entity.name].rows)
-            if above:
-                parents = stretches_of(owners[entity.name].starts, owners[above].starts)
-                prefix = arrays.take(codes[above], parents)
-                code = pc.binary_join_element_wise(prefix, code, arrays.text_scalar(""))
-            codes[entity.name], above = code, entity.name
-        return codes
-
-    def _own_codes(self, entity: Entity, rows: Rows) -> pa.Array:
-        variable = entity.variable(entity.code_variable)
-        storage = layout.storage_of(variable)
-        path = self.files.require(storage.path, f"{entity.name}.{variable.name}")
-        first, last = int(rows[0]), int(rows[-1])
-        codes = decode_text(path, variable, self.dictionary.encoding, first, last + 1)
-        if storage.format != "CHR":
-            # Without leading zeros, 1 + 11 and 11 + 1 would be the same code.
-            highest = max((int(high) for _, high in variable.ranges), default=2**storage.size)
-            codes = pc.ascii_lpad(codes, width=len(str(highest)), padding="0")
-        return arrays.take(codes, rows - first)
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,11 @@ class NativeSource:
     @cached_property
     def _reader(self) -> RecordReader:
         # Imported late, so that describing a database does not load Arrow.
+        from rxdb_extractor.source.native.area_codes import AreaCodes
         from rxdb_extractor.source.native.records import RecordReader
 
-        return RecordReader(self.dictionary, self._files, self._hierarchy)
+        codes = AreaCodes(self.dictionary, self._files, self._hierarchy)
+        return RecordReader(self.dictionary, self._files, self._hierarchy, codes)
 
     def capabilities(self) -> Document:
         return {
@@ -110,7 +112,7 @@ class NativeSource:
 
     def area_codes(self, entity: str) -> list[str]:
         if entity not in self._area_codes:
-            codes = self._reader.area_codes(entity).to_pylist()
+            codes = self._reader.codes.of_entity(entity).to_pylist()
             if len(set(codes)) < len(codes):
                 raise self._repeated_code(entity, codes)
             self._area_codes[entity] = codes

@@ -1,0 +1,62 @@
+"""Decode CHR data: text of a fixed width, and numbers written in digits."""
+
+import codecs
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rxdb_extractor.model.dictionary import Variable
+from rxdb_extractor.source.native import layout
+from rxdb_extractor.source.native.ranges import read_items
+from rxdb_extractor.source.native.text import character_table
+from rxdb_extractor.support import arrays
+from rxdb_extractor.support.arrays import Numbers
+from rxdb_extractor.support.errors import RxdbError
+
+_PADDING = " \0"
+_WRITTEN_NUMBER = {"integer": r"^-?\d{1,18}$", "real": r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"}
+
+
+def read_text(path: Path, variable: Variable, encoding: str, start: int, stop: int) -> pa.Array:
+    """The text of some rows, without the padding that follows it."""
+    storage = layout.storage_of(variable)
+    raw = read_items(path, "u1", start * storage.size, stop * storage.size)
+    widths = np.full(stop - start, storage.size)
+    if raw.max(initial=0) < 128:
+        texts = arrays.from_utf8(raw, widths)
+    elif encoding == "utf-8":
+        texts = arrays.from_utf8(raw, widths)
+        try:
+            texts.validate(full=True)
+        except pa.ArrowInvalid:
+            raise RxdbError(
+                f"{path}: rows {start + 1} to {stop} of {variable.name} are not all UTF-8. "
+                "Set `encoding` to cp1252 or cp850."
+            ) from None
+    else:
+        table = character_table(encoding)
+        utf8_sizes = np.array([len(character.encode()) for character in table], np.uint8)
+        decoded, _ = codecs.charmap_decode(raw.data, "strict", table)
+        lengths = utf8_sizes[raw].reshape(-1, storage.size).sum(axis=1, dtype=np.int32)
+        texts = arrays.from_utf8(decoded.encode(), lengths)
+    return pc.ascii_rtrim(texts, characters=_PADDING)
+
+
+def written_numbers(
+    path: Path, variable: Variable, encoding: str, start: int, stop: int
+) -> tuple[Numbers, NDArray[np.bool_]]:
+    """Numbers stored as digits, and which cells are blank."""
+    texts = pc.ascii_ltrim(read_text(path, variable, encoding, start, stop), characters=" +")
+    blank = arrays.to_numbers(pc.binary_length(texts)) == 0
+    matches = pc.match_substring_regex(texts, _WRITTEN_NUMBER[variable.kind])
+    readable = arrays.to_numbers(matches)
+    if not (readable | blank).all():
+        raise RxdbError(
+            f"{path}: row {start + int((readable | blank).argmin()) + 1} of {variable.name} is "
+            "not a number. Get a fresh copy, or list the variable in `blocked_variables`."
+        )
+    numbers = pc.if_else(matches, texts, arrays.text_scalar("0"))
+    return arrays.to_numbers(numbers.cast(layout.value_type(variable))), blank
