@@ -1,13 +1,13 @@
-"""Usage: write_identity.py ORDER IDENTITY
+"""Usage: write_identity.py SPEC IDENTITY
 
-The run has already worked out what the identity file holds, and staged it as ORDER.
+The run has already worked out what the identity file holds, and staged it as SPEC.
 """
 
 import os
 import sys
 
-order, identity = sys.argv[1:]
+spec, identity = sys.argv[1:]
 try:
-    os.replace(order, identity)
+    os.replace(spec, identity)
 except OSError as error:
     sys.exit(f"Error: {error}")

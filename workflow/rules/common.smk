@@ -21,8 +21,8 @@ if rxdb_extractor.__version__ != VERSION:
     )
 
 from rxdb_extractor.support.bundle import BUNDLE
-from rxdb_extractor.pipeline.conductor import identity_path, receipt_path, report_path
-from rxdb_extractor.pipeline.orders import order_path
+from rxdb_extractor.pipeline.job_planner import identity_path, receipt_path, report_path
+from rxdb_extractor.pipeline.job import spec_path
 from rxdb_extractor.pipeline.snakemake_link import WorkflowLink
 from rxdb_extractor.stored import layout
 
@@ -41,12 +41,12 @@ def log_path(job):
 
 
 def job_seconds(wildcards):
-    return census.needs(wildcards).seconds
+    return census.job_size(wildcards).seconds
 
 
 def job_mem_mb(wildcards, attempt):
-    return census.needs(wildcards).mem_mb * attempt
+    return census.job_size(wildcards).mem_mb * attempt
 
 
 def job_minutes(wildcards, attempt):
-    return census.needs(wildcards).minutes * attempt
+    return census.job_size(wildcards).minutes * attempt

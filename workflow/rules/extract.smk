@@ -13,9 +13,9 @@ rule write_identity:
         "../../envs/rxdb.yaml"
     params:
         command=script_command("write_identity"),
-        order=lambda wildcards: census.path(order_path(wildcards.job)),
+        spec=lambda wildcards: census.path(spec_path(wildcards.job)),
     shell:
-        "{params.command:q} {params.order:q} {output.identity:q} 2> {log:q}"
+        "{params.command:q} {params.spec:q} {output.identity:q} 2> {log:q}"
 
 
 rule extract_partition:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from rxdb_extractor.contract.partitions import Partition
-from rxdb_extractor.pipeline.orders import Job, start_job
+from rxdb_extractor.pipeline.job import Job, start_job
 from rxdb_extractor.slices import folder
 from rxdb_extractor.slices.writer import AreaRecords, SliceWriter
 from rxdb_extractor.source.fingerprint import check_stamps
@@ -34,7 +34,7 @@ class _Extraction:
         self._job = job
         self._partitions = {partition.code: partition for partition in partitions}
         self._tables = [table.file_name for table in job.contract.tables]
-        self._writer = SliceWriter(job.contract, job.brief.provenance, job.journal.count_records)
+        self._writer = SliceWriter(job.contract, job.context.provenance, job.journal.count_records)
         self.failures: list[str] = []
 
     def extract(self, block: Block) -> None:
@@ -48,7 +48,7 @@ class _Extraction:
                     self.extract(single)
             return
         # Small areas are now in memory, so one look at the source covers them all.
-        check_stamps(self._job.brief.stamps)
+        check_stamps(self._job.context.stamps)
         completed = []
         for area in areas:
             partition = self._partitions[area.code]
@@ -68,7 +68,7 @@ class _Extraction:
         folder.discard(checkpoint, staging)
         written = self._writer.write(area, partition.expected_counts, staging)
         if len(area.held) < len(self._tables):
-            check_stamps(self._job.brief.stamps)
+            check_stamps(self._job.context.stamps)
         if written.report["status"] != "pass":
             raise _FailedChecksError(folder.describe_failures(written.report))
         folder.publish(self._job.root / partition.folder, self._tables, staging)

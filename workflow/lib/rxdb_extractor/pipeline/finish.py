@@ -8,8 +8,8 @@ from rxdb_extractor import __version__
 from rxdb_extractor.contract.partitions import Partition
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.pipeline import coverage
+from rxdb_extractor.pipeline.job import FINISH_JOB, Job, spec_path, start_job
 from rxdb_extractor.pipeline.journal import Tally
-from rxdb_extractor.pipeline.orders import FINISH_JOB, Job, order_path, start_job
 from rxdb_extractor.pipeline.workspace import owner_of
 from rxdb_extractor.slices.provenance import checkpoint_identity
 from rxdb_extractor.source.fingerprint import check_stamps
@@ -55,12 +55,12 @@ class _RootFiles:
 
 def finish_run(root: Path, cores: int) -> None:
     with start_job(root, FINISH_JOB) as job:
-        order = read_json(root / order_path(FINISH_JOB))
-        partitions = [Partition(*entry) for entry in order.pop("partitions")]
+        spec = read_json(root / spec_path(FINISH_JOB))
+        partitions = [Partition(*entry) for entry in spec.pop("partitions")]
         checkpoints = _read_checkpoints(job, partitions)
         files = _RootFiles(job)
         contract = _write_areas(job, files)
-        manifest = order | _describe_run(job, contract, partitions, checkpoints)
+        manifest = spec | _describe_run(job, contract, partitions, checkpoints)
         if not manifest["key_uniqueness"]["passed"]:
             shared = ", ".join(manifest["key_uniqueness"]["shared_scope_codes"])
             raise RxdbError(
@@ -78,12 +78,12 @@ def finish_run(root: Path, cores: int) -> None:
         files.write(layout.CHECKSUMS, checksums(folders, checkpoints, files.hashes))
         manifest["files"] = dict(files.hashes)
         manifest["semantic_hash"] = semantic_hash(manifest)
-        check_stamps(job.brief.stamps)
+        check_stamps(job.context.stamps)
         files.write(layout.RUN_MANIFEST, to_json(manifest))
 
 
 def _read_checkpoints(job: Job, partitions: list[Partition]) -> list[Document]:
-    provenance_hash = semantic_hash(job.brief.provenance)
+    provenance_hash = semantic_hash(job.context.provenance)
     entity = job.contract.selection_entity
     paths = [f"{job.root}/{layout.checkpoint_path(entity, p.code)}" for p in partitions]
     read_ahead(paths)
@@ -116,7 +116,7 @@ def _write_areas(job: Job, files: _RootFiles) -> Contract:
 def _describe_run(
     job: Job, contract: Contract, partitions: list[Partition], checkpoints: list[Document]
 ) -> Document:
-    tally = Tally(job.root / job.brief.staging)
+    tally = Tally(job.root / job.context.staging)
     tally.update()
     root, entity = job.settings.root, contract.selection_entity
     outcomes = [
@@ -138,7 +138,7 @@ def _describe_run(
         "status": "pass",
         **owner_of(contract),
         "identity_scope": contract.identity_scope,
-        **{key: job.brief.provenance[key] for key in _FROM_PROVENANCE},
+        **{key: job.context.provenance[key] for key in _FROM_PROVENANCE},
         "partition_count": len(outcomes),
         "completed": completed,
         "skipped": len(outcomes) - completed,

@@ -13,8 +13,14 @@ from typing import Any, NoReturn
 
 from snakemake.io import ancient
 
-from rxdb_extractor.pipeline.conductor import Conductor, Host, Needs, identity_path, report_path
-from rxdb_extractor.pipeline.orders import FINISH_JOB
+from rxdb_extractor.pipeline.job import FINISH_JOB
+from rxdb_extractor.pipeline.job_planner import (
+    Invocation,
+    JobPlanner,
+    JobSize,
+    identity_path,
+    report_path,
+)
 from rxdb_extractor.settings import settings_from_config
 from rxdb_extractor.stored import layout
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
@@ -32,7 +38,7 @@ class WorkflowLink:
 
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self._workflow = workflow
-        self._conductor: Conductor | None = None
+        self._planner: JobPlanner | None = None
         self.errors: list[str] = []
         links.append(self)
         try:
@@ -53,12 +59,12 @@ class WorkflowLink:
         folder = wildcards.partition
         own = [identity_path(folder)]
         identity, *after = self._inputs(
-            report_path(folder), lambda conductor: conductor.partition_inputs(folder), own
+            report_path(folder), lambda planner: planner.partition_inputs(folder), own
         )
         return {"identity": identity, "after": after}
 
     def finish_inputs(self, wildcards: Any) -> list[str]:
-        return self._inputs(layout.RUN_MANIFEST, Conductor.finish_inputs, [])
+        return self._inputs(layout.RUN_MANIFEST, JobPlanner.finish_inputs, [])
 
     def after_run(self, output: str, is_current: Callable[[], bool]) -> str:
         """The input of a job that works on the finished run. It reruns unless it is current."""
@@ -71,19 +77,19 @@ class WorkflowLink:
         is_listing = self._workflow.executor_plugin is None
         return [self.path(output)] if is_listing and os.path.exists(self.path(output)) else []
 
-    def needs(self, wildcards: Any) -> Needs:
+    def job_size(self, wildcards: Any) -> JobSize:
         job = next(iter(wildcards), FINISH_JOB)
-        return self._conductor.needs.get(job, Needs()) if self._conductor else Needs()
+        return self._planner.sizes.get(job, JobSize()) if self._planner else JobSize()
 
     def _inputs(
-        self, output: str, ask: Callable[[Conductor], list[str]], in_a_job: list[str]
+        self, output: str, ask: Callable[[JobPlanner], list[str]], in_a_job: list[str]
     ) -> list[str]:
         try:
             inputs = ask(self._started()) if self._workflow.is_main_process else in_a_job
         except REPORTED_ERRORS as error:
             self._refuse(error)
         # Planning may have withdrawn these since Snakemake listed the root.
-        for path in map(self.path, (*layout.VOUCHERS, *layout.DESCRIPTIONS)):
+        for path in map(self.path, (*layout.PASS_FILES, *layout.REPORT_FILES)):
             self._workflow.iocache.exists_local[path] = os.path.exists(path)
         # Snakemake reaches a job below another that runs only through an input that is not ancient.
         is_stale = self.path(output) in self._workflow.dag.forcefiles
@@ -95,17 +101,17 @@ class WorkflowLink:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2)
 
-    def _started(self) -> Conductor:
-        if self._conductor is None:
+    def _started(self) -> JobPlanner:
+        if self._planner is None:
             forced_rules = [rule.name for rule in self._workflow.dag.forcerules]
             afresh = any(name.endswith(_EXTRACTING_RULES) for name in forced_rules)
             settings = self.settings._replace(resume=self.settings.resume and not afresh)
-            self._conductor = Conductor(settings, self._host(forced_rules))
+            self._planner = JobPlanner(settings, self._invocation(forced_rules))
             atexit.register(self.print_outcome)
             self._ignore_metadata()
             self._lift_default_rate_limit()
-            self._conductor.start()
-        return self._conductor
+            self._planner.start()
+        return self._planner
 
     def _ignore_metadata(self) -> None:
         """For our own jobs only. In a module, no profile of ours turns these triggers off."""
@@ -126,7 +132,7 @@ class WorkflowLink:
         if is_default and not self._workflow.non_local_exec:
             scheduling.max_jobs_per_timespan = None
 
-    def _host(self, forced_rules: list[str]) -> Host:
+    def _invocation(self, forced_rules: list[str]) -> Invocation:
         workflow, dag = self._workflow, self._workflow.dag
         on_cluster = workflow.non_local_exec and not workflow.dryrun
         resources = workflow.resource_settings
@@ -138,7 +144,7 @@ class WorkflowLink:
         def in_root(files: Any) -> frozenset[str]:
             return frozenset(os.path.relpath(file, self.settings.root) for file in files)
 
-        return Host(
+        return Invocation(
             executing=workflow.executor_plugin is not None
             and not (workflow.dryrun or workflow.touch),
             cores=min(cores, os.cpu_count() or 1),
@@ -151,8 +157,8 @@ class WorkflowLink:
 
     def close(self) -> str | None:
         """End the run, add its failures to `errors`, and give its summary if it passed."""
-        conductor, self._conductor = self._conductor, None
-        failures, summary = conductor.close() if conductor else ([], None)
+        planner, self._planner = self._planner, None
+        failures, summary = planner.close() if planner else ([], None)
         self.errors += failures
         return summary
 

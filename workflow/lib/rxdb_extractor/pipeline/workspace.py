@@ -1,7 +1,7 @@
 """Hold an output root for one run."""
 
 import shutil
-import tempfile
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +20,7 @@ _ROOT_FILES = (
     layout.CONTROLS,
     layout.AREAS,
     layout.WORK,
-    *layout.DESCRIPTIONS,
+    *layout.REPORT_FILES,
 )
 
 
@@ -87,8 +87,8 @@ class Workspace:
         self._remove_work()
         for name in (layout.WORK, layout.CHECKPOINTS):
             (root / name).mkdir(exist_ok=True)
-        staging = Path(tempfile.mkdtemp(dir=root / layout.WORK, prefix="run-"))
-        shutil.copymode(root / layout.WORK, staging)
+        staging = root / layout.WORK / f"run-{uuid.uuid4().hex[:8]}"
+        staging.mkdir()
         return staging
 
     def close(self) -> None:

@@ -10,13 +10,13 @@ CITATION = "CITATION.md"
 CONTROLS = "controls.json"
 AREAS = "areas"
 # Present only while the run passes.
-VOUCHERS = (RUN_MANIFEST, CHECKSUMS, CITATION)
+PASS_FILES = (RUN_MANIFEST, CHECKSUMS, CITATION)
 
 # Made from a finished run, on request.
 QUALITY_JSON = "quality.json"
 QUALITY_CSV = "quality.csv"
 PAGE = "report.html"
-DESCRIPTIONS = (QUALITY_JSON, QUALITY_CSV, PAGE)
+REPORT_FILES = (QUALITY_JSON, QUALITY_CSV, PAGE)
 
 CHECKPOINTS = ".checkpoints"
 IDENTITIES = ".identity"

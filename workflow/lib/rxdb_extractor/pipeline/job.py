@@ -20,10 +20,10 @@ from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
 
 FINISH_JOB = "run-manifest"
 
-_BRIEF = f"{layout.WORK}/brief.json"
+_CONTEXT = f"{layout.WORK}/context.json"
 
 
-class Brief(NamedTuple):
+class RunContext(NamedTuple):
     """What all of a run's jobs share."""
 
     settings: Document
@@ -35,7 +35,7 @@ class Brief(NamedTuple):
 
 class Job(NamedTuple):
     root: Path
-    brief: Brief
+    context: RunContext
     settings: Settings
     source: Source
     contract: Contract
@@ -43,33 +43,33 @@ class Job(NamedTuple):
     staging: Path
 
 
-def order_path(job: str) -> str:
-    return f"{layout.WORK}/{job}.order.json"
+def spec_path(job: str) -> str:
+    return f"{layout.WORK}/{job}.spec.json"
 
 
-def write_brief(root: Path, brief: Brief) -> None:
+def write_context(root: Path, context: RunContext) -> None:
     # Not sorted, as the order of a profile's keys is the user's.
-    write_atomic(root / _BRIEF, json.dumps(brief._asdict()).encode(), root / brief.staging)
+    write_atomic(root / _CONTEXT, json.dumps(context._asdict()).encode(), root / context.staging)
 
 
 @contextmanager
 def start_job(root: Path, name: str) -> Iterator[Job]:
     """Open the source for a job. An error that ends the job goes into its journal."""
-    brief = Brief(**read_json(root / _BRIEF))
-    journal = Journal(root / brief.staging, name)
-    staging = root / brief.staging / name
+    context = RunContext(**read_json(root / _CONTEXT))
+    journal = Journal(root / context.staging, name)
+    staging = root / context.staging / name
     staging.mkdir(exist_ok=True)
-    settings = Settings(**brief.settings)
+    settings = Settings(**context.settings)
     try:
-        check_stamps(brief.stamps)
+        check_stamps(context.stamps)
         with closing(open_source(settings)) as source:
-            if runtime_hash(source) != brief.provenance["runtime_hash"]:
+            if runtime_hash(source) != context.provenance["runtime_hash"]:
                 raise RxdbError(
                     "This job has another version of rxdb-extractor, pyarrow or the engine than "
                     "the process that started it. Use one environment for both."
                 )
-            contract = compile_contract(source, brief.profile)
-            yield Job(root, brief, settings, source, contract, journal, staging)
+            contract = compile_contract(source, context.profile)
+            yield Job(root, context, settings, source, contract, journal, staging)
     except REPORTED_ERRORS as error:
         journal.failed(name, str(error))
         raise

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from rxdb_extractor.contract.partitions import Partition
 from rxdb_extractor.pipeline import coverage, shards
+from rxdb_extractor.pipeline.job import FINISH_JOB, RunContext, spec_path, write_context
 from rxdb_extractor.pipeline.journal import Tally
-from rxdb_extractor.pipeline.orders import FINISH_JOB, Brief, order_path, write_brief
 from rxdb_extractor.pipeline.plan import Plan
 from rxdb_extractor.pipeline.progress import Progress
 from rxdb_extractor.pipeline.summary import summarize_run
@@ -29,7 +29,7 @@ _MIN_SHARD_SECONDS = {"local": 1.0, "cluster": 60.0}
 _MAX_LISTED_FAILURES = 50
 
 
-class Host(NamedTuple):
+class Invocation(NamedTuple):
     """What the workflow engine was asked to do. Paths are relative to the output root."""
 
     executing: bool
@@ -41,7 +41,7 @@ class Host(NamedTuple):
     force: Callable[[str], None]
 
 
-class Needs(NamedTuple):
+class JobSize(NamedTuple):
     """An estimate of a job's size."""
 
     seconds: float = 0
@@ -65,12 +65,12 @@ def report_path(folder: str) -> str:
     return f"{folder}/{REPORT}"
 
 
-class Conductor:
+class JobPlanner:
     """Answers what each job needs and whether it has to run. A dry run writes nothing."""
 
-    def __init__(self, settings: Settings, host: Host) -> None:
+    def __init__(self, settings: Settings, invocation: Invocation) -> None:
         self._settings = settings
-        self._host = host
+        self._invocation = invocation
         self._root = settings.root
         self._workspace: Workspace | None = None
         self._progress: Progress | None = None
@@ -80,12 +80,12 @@ class Conductor:
         self._in_shards: set[str] = set()
         self._finish_inputs: list[str] | None = None
         self._finishing = False
-        self.needs: dict[str, Needs] = {}
+        self.sizes: dict[str, JobSize] = {}
 
     def start(self) -> None:
         with closing(open_source(self._settings)) as source:
-            plan = self._plan = Plan(source, self._settings, self._host.cores)
-            if self._host.executing:
+            plan = self._plan = Plan(source, self._settings, self._invocation.cores)
+            if self._invocation.executing:
                 self._workspace = Workspace(self._root)
             provenance = plan.provenance
             # Asked for now, while the source is open.
@@ -97,8 +97,9 @@ class Conductor:
             self._staging = self._workspace.open(plan.contract)
             settings = plan.settings._replace(encoding=provenance["encoding"] or None)._asdict()
             staging = self._staging.relative_to(self._root).as_posix()
-            write_brief(
-                self._root, Brief(settings, plan.contract.profile, provenance, plan.stamps, staging)
+            write_context(
+                self._root,
+                RunContext(settings, plan.contract.profile, provenance, plan.stamps, staging),
             )
             self._tally = Tally(self._staging)
             self._progress = Progress(self._tally)
@@ -115,11 +116,11 @@ class Conductor:
             if folder in self._in_shards:
                 # A rule asked for it after the shards were cut: wait, so as not to race them.
                 self._own_jobs[folder].append(layout.RUN_MANIFEST)
-                self._order(folder, [partition], run=False)
+                self._plan_job(folder, [partition], run=False)
             else:
-                self._order(folder, [partition], run=bool(self._stale([partition])))
+                self._plan_job(folder, [partition], run=bool(self._stale([partition])))
                 if self._is_stale[folder]:
-                    self._host.force(report_path(folder))
+                    self._invocation.force(report_path(folder))
         return self._own_jobs[folder]
 
     def finish_inputs(self) -> list[str]:
@@ -129,43 +130,45 @@ class Conductor:
             stale = self._stale(plan.partitions)
             one_each = size == 1 or (size is None and len(plan.partitions) <= MAX_SINGLE_JOBS)
             for folder in self._by_folder:
-                if one_each or report_path(folder) in self._host.targets:
+                if one_each or report_path(folder) in self._invocation.targets:
                     self.partition_inputs(folder)
             rest = [partition for partition in stale if partition.folder not in self._own_jobs]
-            self._finish_inputs = [*map(report_path, self._own_jobs), *self._order_shards(rest)]
-            self._order_finish(run=bool(stale) or not plan.manifest_is_current())
+            self._finish_inputs = [*map(report_path, self._own_jobs), *self._plan_shards(rest)]
+            self._plan_finish(run=bool(stale) or not plan.manifest_is_current())
         return self._finish_inputs
 
     def _stale(self, partitions: list[Partition]) -> list[Partition]:
         unknown = [p for p in partitions if p.folder not in self._is_stale]
         stale = self._plan.stale(unknown) if self._settings.resume else unknown
-        forced = self._host.forced_targets
+        forced = self._invocation.forced_targets
         self._is_stale |= {p.folder: report_path(p.folder) in forced for p in unknown}
         self._is_stale |= {p.folder: True for p in stale}
         return [partition for partition in partitions if self._is_stale[partition.folder]]
 
-    def _order_shards(self, partitions: list[Partition]) -> list[str]:
-        host, size = self._host, self._settings.shard_size
+    def _plan_shards(self, partitions: list[Partition]) -> list[str]:
+        invocation, size = self._invocation, self._settings.shard_size
         if size:
             cuts = shards.fixed_shards(len(partitions), size)
         else:
-            least = _MIN_SHARD_SECONDS["cluster" if host.on_cluster else "local"]
+            least = _MIN_SHARD_SECONDS["cluster" if invocation.on_cluster else "local"]
             seconds = [self._plan.seconds(partition) for partition in partitions]
-            cuts = shards.balanced_shards(seconds, host.workers, least)
+            cuts = shards.balanced_shards(seconds, invocation.workers, least)
         self._in_shards = {partition.folder for partition in partitions}
         receipts = []
         for number, cut in enumerate(cuts, 1):
             shard = f"shard-{number:04}"
-            self._order(shard, partitions[cut.start : cut.stop], run=True)
+            self._plan_job(shard, partitions[cut.start : cut.stop], run=True)
             receipts.append(receipt_path(shard))
-            host.force(receipts[-1])
+            invocation.force(receipts[-1])
         return receipts
 
-    def _order(self, job: str, partitions: list[Partition], *, run: bool) -> None:
+    def _plan_job(self, job: str, partitions: list[Partition], *, run: bool) -> None:
         """Stage the content of the job's identity file."""
         plan = self._plan
         largest_mb = max(map(plan.table_bytes, partitions)) >> 20
-        self.needs[job] = Needs(sum(map(plan.seconds, partitions)), 600 + min(4 * largest_mb, 600))
+        self.sizes[job] = JobSize(
+            sum(map(plan.seconds, partitions)), 600 + min(4 * largest_mb, 600)
+        )
         content = to_json(
             {
                 "partitions": [partition._asdict() for partition in partitions],
@@ -174,33 +177,36 @@ class Conductor:
         )
         identity = self._root / identity_path(job)
         if run or (identity.exists() and identity.read_bytes() != content):
-            self._host.force(identity_path(job))
+            self._invocation.force(identity_path(job))
         if self._staging and self._progress:
-            write_atomic(self._root / order_path(job), content, self._staging)
+            write_atomic(self._root / spec_path(job), content, self._staging)
             if run:
                 self._withdraw_manifest(outdated=True)
                 self._progress.expect(len(partitions), sum(map(plan.records, partitions)))
 
-    def _order_finish(self, *, run: bool) -> None:
+    def _plan_finish(self, *, run: bool) -> None:
         plan, count = self._plan, len(self._plan.partitions)
         scanned = sum(map(plan.seconds, plan.partitions)) if plan.settings.controls else 0
-        self.needs[FINISH_JOB] = Needs(count / 2000 + scanned, 1000 + count // 100)
-        self._finishing = run or layout.RUN_MANIFEST in self._host.forced_targets
+        self.sizes[FINISH_JOB] = JobSize(count / 2000 + scanned, 1000 + count // 100)
+        self._finishing = run or layout.RUN_MANIFEST in self._invocation.forced_targets
         if self._finishing:
-            self._host.force(layout.RUN_MANIFEST)
+            self._invocation.force(layout.RUN_MANIFEST)
         if self._staging:
-            workers = {"workers": min(self._host.workers, count), "partitions": plan.partitions}
-            order: Document = plan.request | workers
+            workers = {
+                "workers": min(self._invocation.workers, count),
+                "partitions": plan.partitions,
+            }
+            spec: Document = plan.request | workers
             write_atomic(
-                self._root / order_path(FINISH_JOB), json.dumps(order).encode(), self._staging
+                self._root / spec_path(FINISH_JOB), json.dumps(spec).encode(), self._staging
             )
             if self._finishing:
                 self._withdraw_manifest(outdated=run)
 
     def _withdraw_manifest(self, *, outdated: bool) -> None:
         """From here until the run passes, nothing may vouch for the root."""
-        descriptions = layout.DESCRIPTIONS if outdated else ()
-        for name in (*layout.VOUCHERS, *descriptions):
+        reports = layout.REPORT_FILES if outdated else ()
+        for name in (*layout.PASS_FILES, *reports):
             (self._root / name).unlink(missing_ok=True)
 
     def close(self) -> tuple[list[str], str | None]:
