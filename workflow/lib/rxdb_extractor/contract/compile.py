@@ -1,16 +1,14 @@
 """Check a profile against a source's hierarchy, and resolve it to tables."""
 
-from collections import Counter
-from decimal import Decimal
+from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 
+from rxdb_extractor.contract.codes import OVERRIDES, stored_column
 from rxdb_extractor.contract.derive import derive_profile
 from rxdb_extractor.contract.names import ColumnNames
 from rxdb_extractor.contract.profile import read_profile, with_selection
 from rxdb_extractor.model.dictionary import Entity, Variable
-from rxdb_extractor.model.meanings import is_categorical
-from rxdb_extractor.model.states import States, declared_states
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.interface import FALLBACK, QueriedSource, Source, quick_row_count
@@ -57,7 +55,7 @@ def compile_contract(source: Source, profile: Document) -> Contract:
         scope_field=profile["scope_field"],
         batch_width=profile.get("batch_width", DEFAULT_BATCH_WIDTH),
         tables=tables,
-        area_tables=tuple(map(compiler.area_table, source.dictionary.lineage(compiler.scope))),
+        area_tables=compiler.area_tables(),
         foreign_keys=tuple(
             compiler.foreign_key(spec, by_entity) for spec in profile.get("foreign_keys", [])
         ),
@@ -135,7 +133,6 @@ class _Compiler:
             raise RxdbError(f"id_fields: {entity.name} must map to its own_id, {spec['own_id']}.")
         lineage = self._dictionary.lineage(entity.name)
         ancestors = lineage[lineage.index(self.scope) + 1 : -1]
-        blocked = [self._variable(entity, name) for name in spec.get("blocked_variables", [])]
         table = Table(
             entity=entity.name,
             sequences={self._ids[n]: n for n in (entity.name, *ancestors) if n in self._ids},
@@ -144,53 +141,70 @@ class _Compiler:
                 for field, name in self._geography.items()
                 if name in lineage and field not in self.geography_left_out
             },
-            stored=self._stored_columns(entity, spec, {variable.name for variable in blocked}),
+            stored=self._stored_columns(entity, spec),
             keys=tuple(Key(**key) for key in spec.get("keys", [])),
             primary_key=spec.get("primary_key"),
-            blocked_variables=tuple(f"{entity.name}.{variable.name}" for variable in blocked),
+            blocked_variables=self._blocked(entity, spec),
         )
         self._check_columns(table)
         return table
 
-    def area_table(self, name: str) -> Table:
-        lineage = self._dictionary.lineage(name)
+    def area_tables(self) -> tuple[Table, ...]:
+        levels = self._dictionary.lineage(self.scope)
+        specs: dict[str, Document] = {}
+        for spec in self._profile.get("areas", []):
+            name = self._name(spec["entity"])
+            if name not in levels:
+                raise RxdbError(
+                    f"areas: {name} is not the scope or above it. Choose from: {', '.join(levels)}."
+                )
+            if specs.setdefault(name, spec) is not spec:
+                raise RxdbError(f"areas: {name} is listed more than once.")
+        return tuple(self._area_table(name, specs.get(name, {})) for name in levels)
+
+    def _area_table(self, name: str, spec: Document) -> Table:
+        entity, lineage = self._dictionary.entity(name), self._dictionary.lineage(name)
         levels = [level for level in lineage if self._dictionary.entity(level).selectable]
         return Table(
             entity=name,
             sequences={},
             geography={self._geography_field(level): level for level in levels or lineage[:1]},
-            stored=self._stored_columns(self._dictionary.entity(name), {}, set()),
+            stored=self._stored_columns(entity, spec),
+            blocked_variables=self._blocked(entity, spec),
         )
 
     def _variable(self, entity: Entity, name: str) -> Variable:
         """A variable of the entity, written as VAR or ENTITY.VAR."""
         owner, _, variable = name.rpartition(".")
         if owner and self._name(owner) != entity.name:
-            raise RxdbError(f"entities: {name} is listed under {entity.name}; move it to {owner}.")
+            is_area = self._name(owner) in self._dictionary.lineage(self.scope)
+            raise RxdbError(
+                f"{name} is listed under {entity.name}; move it to {owner}, in the profile's "
+                f"`{'areas' if is_area else 'entities'}`."
+            )
         return entity.variable(variable)
 
-    def _stored_columns(
-        self, entity: Entity, spec: Document, blocked: set[str]
-    ) -> tuple[StoredColumn, ...]:
+    def _blocked(self, entity: Entity, spec: Document) -> tuple[str, ...]:
+        variables = (self._variable(entity, name) for name in spec.get("blocked_variables", []))
+        return tuple(f"{entity.name}.{variable.name}" for variable in variables)
+
+    def _stored_columns(self, entity: Entity, spec: Document) -> tuple[StoredColumn, ...]:
         wanted = entity.variables
         if "variables" in spec:
             wanted = tuple(self._variable(entity, name) for name in spec["variables"])
-        overrides = {
-            self._variable(entity, name).name: codes
-            for name, codes in spec.get("missing_codes", {}).items()
-        }
+        overrides: dict[str, Document] = defaultdict(dict)
+        for key in OVERRIDES:
+            for name, override in spec.get(key, {}).items():
+                overrides[self._variable(entity, name).name][key] = override
+        blocked = set(self._blocked(entity, spec))
         masks = spec.get("masks", self._profile.get("masks", True))
         columns = []
         for variable in wanted:
-            if variable.name not in blocked:
-                states = _states(variable, overrides.get(variable.name, {}))
-                arrow_type, nullable, has_states = self._source.column_type(variable, states)
-                mask = self._names.get(f"{variable.name}__mask") if masks and has_states else None
-                columns.append(
-                    StoredColumn(
-                        variable, arrow_type, nullable, states, mask, is_categorical(variable)
-                    )
-                )
+            if f"{entity.name}.{variable.name}" not in blocked:
+                column = stored_column(self._source, variable, overrides[variable.name])
+                if masks and self._source.column_type(variable, column.states).has_states:
+                    column = column._replace(mask=self._names.get(f"{variable.name}__mask"))
+                columns.append(column)
         return tuple(columns)
 
     def _check_columns(self, table: Table) -> None:
@@ -226,15 +240,3 @@ def _field_type(table: Table, name: str, key: str) -> str:
     if name not in types:
         raise RxdbError(f"{key}: {table.entity} has no column {name!r}. {suggest(name, types)}")
     return types[name]
-
-
-def _states(variable: Variable, override: Document) -> States:
-    if override and variable.kind == "string":
-        raise RxdbError(f"missing_codes: {variable.name} is text, and only numbers have states.")
-    codes = {
-        state: None if code is None else Decimal(str(code)) for state, code in override.items()
-    }
-    states = declared_states(variable)._replace(**codes)
-    if states.missing is not None and states.missing == states.not_applicable:
-        raise RxdbError(f"missing_codes: the two codes of {variable.name} must differ.")
-    return states

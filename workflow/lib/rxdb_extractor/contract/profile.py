@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from rxdb_extractor.contract.codes import OVERRIDES
 from rxdb_extractor.contract.names import ColumnNames
 from rxdb_extractor.contract.user_files import read_document
 from rxdb_extractor.model.dictionary import Dictionary
@@ -14,8 +15,9 @@ from rxdb_extractor.support.limits import MAX_PROFILE_BYTES
 
 def read_profile(path: Path) -> Document:
     profile: Document = _without_blanks(read_document(path, MAX_PROFILE_BYTES))
-    if isinstance(profile, dict) and isinstance(profile.get("entities"), list):
-        profile["entities"] = list(map(_without_blanks, profile["entities"]))
+    for key in ("entities", "areas"):
+        if isinstance(profile, dict) and isinstance(profile.get(key), list):
+            profile[key] = list(map(_without_blanks, profile[key]))
     check_schema(profile, "profile", str(path))
     return profile
 
@@ -26,6 +28,11 @@ def _without_blanks(mapping: Any) -> Any:
         return mapping
     # An empty `variables` is left to be refused: dropping it would extract every variable.
     return {key: value for key, value in mapping.items() if value is not None or key == "variables"}
+
+
+def _about_variables(spec: Document) -> Document:
+    keys = ("variables", "blocked_variables", *OVERRIDES)
+    return {key: spec[key] for key in keys if key in spec and (spec[key] or key == "variables")}
 
 
 def with_selection(profile: Document, dictionary: Dictionary, entity: str) -> Document:
@@ -50,6 +57,15 @@ def with_selection(profile: Document, dictionary: Dictionary, entity: str) -> Do
         raise RxdbError(
             f"selection_entity: nothing to extract lies below {selection}. Choose a coarser one."
         )
+    # An entity that becomes a level of areas keeps what the profile says of its variables.
+    new_areas = [
+        {"entity": spec["entity"], **about_variables}
+        for spec in profile["entities"]
+        if dictionary.entity(spec["entity"]).name in dictionary.lineage(selection)
+        and (about_variables := _about_variables(spec))
+    ]
+    if new_areas:
+        profile["areas"] = [*profile.get("areas", []), *new_areas]
     return profile | {
         "identity_scope": selection,
         "scope_field": ColumnNames(dictionary, ids.values()).get(f"X{selection}"),

@@ -1,25 +1,38 @@
-"""What a variable's codes mean, as far as its labels tell."""
+"""What a variable's codes mean, as far as its labels tell.
+
+Dictionaries do not say whether a variable is a quantity, nor which of its numbers are no answer.
+"""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from decimal import Decimal
 
 from rxdb_extractor.model.dictionary import Variable
+from rxdb_extractor.model.states import States, in_range
 from rxdb_extractor.model.tables import StoredColumn
+from rxdb_extractor.model.wording import Wording
 
 Value = int | float | str
 
 _NUMBER = re.compile(r"[+-]?[0-9]{1,19}(\.[0-9]*)?")
-# Censuses keep 0, 9, 97 to 99, 997 to 999 and so on for "none" and "no answer".
-_RESERVED_CODE = re.compile(r"0|9|9+[789]|-[0-9]+")
-_ONE_DIGIT_CODES = 10
+# Censuses keep codes such as 9, 77, 88, 95 to 99, 997, 8888 and -1 for special cases.
+_SPECIAL_CODE = re.compile(r"9|9+[5-9]|99+[0-9]|([678])\1+|-[0-9]+")
+# A range of more codes than this leaves room for a quantity beside a few named codes.
+_FEW_CODES = 10
+# A long list of labels is judged by about this many, evenly spread.
+_SAMPLE = 24
 
 
 def category_labels(stored: StoredColumn) -> dict[Value, str]:
-    """Labels by value, in the dictionary's order, without the codes that became null."""
+    """Labels by value, in the dictionary's order, without the codes that became null.
+
+    A text code has no blanks at either end. Right-justified values have, so strip them to match.
+    """
     labels: dict[Value, str] = {}
     for code, label in stored.variable.categories:
         if stored.type == "string":
-            labels.setdefault(code, label)
+            labels.setdefault(code.strip(), label)
         elif (number := _number(code)) is not None and number not in stored.states:
             if not stored.type.startswith("int"):
                 labels.setdefault(float(number), label)
@@ -28,33 +41,83 @@ def category_labels(stored: StoredColumn) -> dict[Value, str]:
     return labels
 
 
+def no_answer_codes(variable: Variable, states: States) -> tuple[Decimal, ...]:
+    """The labelled numbers of a quantity that are no amount, apart from those that become null.
+
+    "No trabaja" is no amount of hours at code 77, and is one at code 0.
+    """
+    if variable.kind == "string":
+        return ()
+    return tuple(
+        code
+        for code, label in sorted(_numeric_labels(variable.categories).items())
+        if code not in states
+        and (label.is_no_answer() or (label.is_denial() and _is_special(variable, code)))
+    )
+
+
 def is_categorical(variable: Variable) -> bool:
     """Whether the codes stand for names, rather than count or measure something.
 
-    Dictionaries do not say, and they label quantities too: a few special values ("99 No answer"),
-    or every value ("58 years"). So only the other labels are evidence of categories.
+    Quantities have labels too: at a few special codes ("99 No sabe"), at their ends ("100 y más")
+    or at every value ("58 años"). So only the other labels are evidence of categories.
     """
-    if variable.kind != "integer":
-        return variable.kind == "string" and len(variable.categories) > 1
-    numbers = ((_number(code), label) for code, label in variable.categories)
-    labels = {int(number): label for number, label in numbers if number is not None}
-    counting = _counting_codes(labels)
-    naming = [c for c in labels if c not in counting and not _RESERVED_CODE.fullmatch(str(c))]
-    if len(naming) < max(1, len(counting)):
+    if variable.kind == "string":
+        return len(variable.categories) > 1
+    labels = _numeric_labels(variable.categories[:: len(variable.categories) // _SAMPLE + 1])
+    if not labels:
         return False
-    highest = max(labels)
-    possible = sum(int(high - low) + 1 for low, high in variable.ranges) or highest
-    return len(naming) > 1 or possible <= _ONE_DIGIT_CODES
-
-
-def _counting_codes(labels: dict[int, str]) -> set[int]:
-    """Codes whose labels repeat them with a unit, as "2 rooms" does and "2 Female" does not."""
-    units = {
-        code: re.sub(r"[\W\d]", "", label).lower()[:3]
+    counting = _counting_codes(labels)
+    possible = sum(int(high - low) + 1 for low, high in variable.ranges)
+    if 0 < possible <= sum(in_range(variable, code) for code in labels) and len(counting) < 2:
+        return variable.kind == "integer" or len(labels) > 1
+    naming = {
+        code
         for code, label in labels.items()
-        if [digits.lstrip("0") or "0" for digits in re.findall(r"[0-9]+", label)] == [str(code)]
+        if code not in counting and not _fits_a_quantity(variable, code, label)
     }
-    return set(units) if 2 * len(set(units.values())) <= len(units) + 1 else set()
+    if len(naming) > 1:
+        return len(naming) >= len(counting)
+    is_small = variable.kind == "integer" and (possible or max(labels)) <= _FEW_CODES
+    return is_small and any(naming) and not counting
+
+
+def _counting_codes(labels: dict[Decimal, Wording]) -> set[Decimal]:
+    """Codes whose labels repeat them with one unit, as "2 rooms" does and "2_Chile" does not."""
+    units = {
+        code: unit
+        for code, label in labels.items()
+        if (unit := label.unit_of(code)) is not None
+        and not (label.is_bound() or label.is_no_answer())
+    }
+    commonest = max(Counter(units.values()).values(), default=0)
+    return set(units) if 2 * commonest > len(units) else set()
+
+
+def _fits_a_quantity(variable: Variable, code: Decimal, label: Wording) -> bool:
+    """Whether a quantity might well have this label at this code."""
+    if _is_special(variable, code) or (code == 0 and label.is_nothing()):
+        return True
+    is_end = label.is_bound() and any(abs(number - code) <= 1 for number in label.numbers())
+    return is_end or label.is_no_answer()
+
+
+def _is_special(variable: Variable, code: Decimal) -> bool:
+    """Whether the code is a customary one, or lies outside or at the top of a wide range."""
+    if _SPECIAL_CODE.fullmatch(str(int(code))):
+        return True
+    if code == 0 or not variable.ranges:
+        return False
+    low, high = max(variable.ranges, key=lambda span: span[1] - span[0])
+    return high - low > 2 * _FEW_CODES and not low <= code <= high - 3
+
+
+def _numeric_labels(categories: Iterable[tuple[str, str]]) -> dict[Decimal, Wording]:
+    labels: dict[Decimal, Wording] = {}
+    for code, label in categories:
+        if (number := _number(code)) is not None:
+            labels.setdefault(number, Wording(label))
+    return labels
 
 
 def _number(code: str) -> Decimal | None:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable, json_number
-from rxdb_extractor.model.meanings import is_categorical
+from rxdb_extractor.model.meanings import is_categorical, no_answer_codes
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
 from rxdb_extractor.support.bundle import check_schema
@@ -75,6 +75,8 @@ def _describe_column(column: StoredColumn) -> Document:
         "ranges": [[json_number(low), json_number(high)] for low, high in variable.ranges],
         "not_applicable": json_number(column.states.not_applicable),
         "missing": json_number(column.states.missing),
+        "categorical": column.categorical,
+        "no_answer_codes": list(map(json_number, column.no_answer_codes)),
         "categories": [{"code": code, "label": label} for code, label in variable.categories],
     }
 
@@ -156,6 +158,13 @@ def _column(entry: Document) -> StoredColumn:
         missing=states.missing,
         categories=tuple((item["code"], item["label"]) for item in entry["categories"]),
     )
+    if "no_answer_codes" in entry:
+        categorical = entry["categorical"]
+        codes = tuple(Decimal(str(code)) for code in entry["no_answer_codes"])
+    else:
+        # Version 0.1 recorded the labels, but nothing inferred from them.
+        categorical = is_categorical(variable)
+        codes = () if categorical else no_answer_codes(variable, states)
     return StoredColumn(
-        variable, entry["type"], entry["nullable"], states, entry["mask"], is_categorical(variable)
+        variable, entry["type"], entry["nullable"], states, entry["mask"], categorical, codes
     )

@@ -18,9 +18,11 @@ _CODEBOOK_COLUMNS = {
         **dict.fromkeys(("mask", "documentation"), "string"),
         "decimals": "int32",
         **dict.fromkeys(("not_applicable", "missing"), "double"),
+        "categorical": "bool",
     },
     "ranges": {"entity": "string", "variable": "string", "low": "double", "high": "double"},
     "categories": dict.fromkeys(("entity", "variable", "code", "label"), "string"),
+    "no_answer_codes": {"entity": "string", "variable": "string", "code": "double"},
 }
 
 
@@ -34,6 +36,7 @@ def codebook_tables(codebook: Document) -> dict[str, bytes]:
             rows["variables"].append(variable | of)
             rows["ranges"] += [of | {"low": low, "high": high} for low, high in variable["ranges"]]
             rows["categories"] += [of | category for category in variable["categories"]]
+            rows["no_answer_codes"] += [of | {"code": code} for code in variable["no_answer_codes"]]
     return {name: _parquet(rows[name], types) for name, types in _CODEBOOK_COLUMNS.items()}
 
 
