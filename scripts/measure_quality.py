@@ -1,4 +1,4 @@
-"""Usage: measure_quality.py ROOT JSON CSV CORES"""
+"""Usage: measure_quality.py ROOT JSON CSV CORES LOG"""
 
 import sys
 from pathlib import Path
@@ -9,5 +9,5 @@ load_core()
 
 from rxdb_extractor.tables.quality import write_quality
 
-root, json_path, csv_path, cores = sys.argv[1:]
+root, json_path, csv_path, cores = sys.argv[1:-1]
 run_job(lambda: write_quality(Path(root), Path(json_path), Path(csv_path), int(cores)))

@@ -1,4 +1,4 @@
-"""Usage: write_export.py ROOT REQUEST_AS_JSON CORES"""
+"""Usage: write_export.py ROOT REQUEST_AS_JSON CORES LOG"""
 
 import json
 import sys
@@ -11,5 +11,11 @@ load_core()
 from rxdb_extractor.export.request import Request
 from rxdb_extractor.export.targets import export_target
 
-root, request, cores = sys.argv[1:]
-run_job(lambda: export_target(Path(root), Request(*json.loads(request)), int(cores)))
+
+def export(root: str, request_json: str, cores: str) -> None:
+    request = Request(*json.loads(request_json))
+    export_target(Path(root), request, int(cores))
+    print(f"Wrote the {request.format} files in {request.output}", file=sys.stderr)
+
+
+run_job(lambda: export(*sys.argv[1:-1]))

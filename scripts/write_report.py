@@ -1,4 +1,4 @@
-"""Usage: write_report.py ROOT QUALITY PAGE"""
+"""Usage: write_report.py ROOT QUALITY PAGE LOG"""
 
 import sys
 from pathlib import Path
@@ -9,4 +9,4 @@ load_core()
 
 from rxdb_extractor.report.page import write_report
 
-run_job(lambda: write_report(*map(Path, sys.argv[1:])))
+run_job(lambda: write_report(*map(Path, sys.argv[1:-1])))

@@ -1,4 +1,4 @@
-"""Usage: write_run_manifest.py ROOT CORES"""
+"""Usage: write_run_manifest.py ROOT CORES LOG"""
 
 import sys
 from pathlib import Path
@@ -9,5 +9,5 @@ load_core()
 
 from rxdb_extractor.pipeline.finish import finish_run
 
-root, cores = sys.argv[1:]
+root, cores = sys.argv[1:-1]
 run_job(lambda: finish_run(Path(root), int(cores)))

@@ -74,8 +74,9 @@ def from_git(clone, tmp_path_factory):
 def assert_runs(environment, demo, demo_run, tmp_path):
     site = environment["PYTHONPATH"]
     command = [f"{site}/bin/rxdb", "extract-many", demo, "--shard-size", 10]
-    result = run(command, cwd=tmp_path, env=environment)
-    assert f"{site}/rxdb_extractor/bundle/profiles" in result.stderr
+    run(command, cwd=tmp_path, env=environment)
+    log = tmp_path / "results" / "demo" / ".logs" / "snakemake.log"
+    assert f"{site}/rxdb_extractor/bundle/workflow/Snakefile" in log.read_text()
     assert os.listdir(tmp_path) == ["results"]
     assert slice_hashes(tmp_path / "results" / "demo") == slice_hashes(demo_run)
 
@@ -134,7 +135,7 @@ def test_the_conda_environment_has_the_pinned_versions():
 @pytest.mark.conda
 def test_with_conda(demo, demo_run, tmp_path):
     result = snakemake(tmp_path, "all", "report", "--sdm", "conda", database=demo, shard_size=10)
-    assert "Activating conda environment" in result.text
+    assert "Activating conda environment" in result.log
     root = tmp_path / "results" / "demo"
     assert slice_hashes(root) == slice_hashes(demo_run)
     assert load(root / "run-manifest.json")["complete"] is True

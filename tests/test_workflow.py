@@ -1,6 +1,5 @@
 """The workflow, as a Snakemake user drives it."""
 
-import re
 import subprocess
 
 import pytest
@@ -19,18 +18,13 @@ from support.outputs import (
 TARGET = "results/demo/radio=061471101/validation.json"
 
 
-def job_counts(result):
-    table = result.text.split("Job stats:")[1].split("total")[0]
-    return {name: int(count) for name, count in re.findall(r"^(\w+) +(\d+)$", table, re.M)}
-
-
 def test_a_default_run_has_a_job_for_each_partition(demo, demo_run, tmp_path):
     planned = snakemake(tmp_path, "-n", database=demo)
     assert not (tmp_path / "results").exists()
     result = snakemake(tmp_path, database=demo)
     jobs = {"write_identity": 20, "extract_partition": 20, "write_run_manifest": 1, "default": 1}
-    assert job_counts(planned) == job_counts(result) == jobs
-    assert "input: results/demo/.identity/radio=061471101.json" in result.text
+    assert planned.job_counts == result.job_counts == jobs
+    assert "input: results/demo/.identity/radio=061471101.json" in result.log
     root = tmp_path / "results" / "demo"
     assert slice_hashes(root) == slice_hashes(demo_run)
     manifest = load(root / "run-manifest.json")
@@ -97,7 +91,7 @@ def test_a_single_target_builds_that_alone(demo, tmp_path):
 
 def test_all_and_a_single_target_extract_it_once(demo, demo_run, tmp_path):
     result = snakemake(tmp_path, "all", TARGET, database=demo, shard_size=10)
-    assert job_counts(result)["extract_partition"] == 1
+    assert result.job_counts["extract_partition"] == 1
     root = tmp_path / "results" / "demo"
     assert slice_hashes(root) == slice_hashes(demo_run)
     assert load(root / "run-manifest.json")["completed"] == 20
@@ -115,7 +109,7 @@ def test_force_extracts_again(demo, tmp_path, shard_size):
 
 def test_a_large_run_is_sharded_and_gives_the_same_bytes_on_any_route(tmp_path):
     database = rxdb("demo", tmp_path / "db", "--scale", 4).json["database"]
-    jobs = job_counts(snakemake(tmp_path, database=database, output_root="a"))
+    jobs = snakemake(tmp_path, database=database, output_root="a").job_counts
     assert "extract_partition" not in jobs
     assert jobs["extract_shard"] < 10
     snakemake(tmp_path, database=database, output_root="b", shard_size=33, cores=1)

@@ -1,6 +1,8 @@
 """Run the product as its users do."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +17,7 @@ class Result(NamedTuple):
     code: int
     stdout: str
     stderr: str
+    log: str = ""
 
     @property
     def json(self):
@@ -23,6 +26,12 @@ class Result(NamedTuple):
     @property
     def text(self):
         return self.stdout + self.stderr
+
+    @property
+    def job_counts(self):
+        """By rule, from Snakemake's log file, or from the screen on a dry run."""
+        table = (self.log or self.text).split("Job stats:")[1].split("total")[0]
+        return {name: int(count) for name, count in re.findall(r"^(\w+) +(\d+)$", table, re.M)}
 
     @property
     def error(self):
@@ -34,9 +43,8 @@ class Result(NamedTuple):
 
 def run(command, *, expect=0, timeout=600, **options):
     """`expect` is the exit code, or None for any. No command may end in a traceback."""
-    done = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
-    )
+    words = command if isinstance(command, str) else list(map(str, command))
+    done = subprocess.run(words, capture_output=True, encoding="utf-8", timeout=timeout, **options)
     result = Result(done.returncode, done.stdout, done.stderr)
     assert "Traceback" not in result.text, result.text[-4000:]
     assert expect in (None, result.code), result.text[-4000:]
@@ -64,4 +72,15 @@ def snakemake_command(*arguments, cores=2, **config):
 
 def snakemake(directory, *arguments, expect=0, **config):
     """Run the workflow in a working directory, with keywords as `--config`."""
-    return run(snakemake_command(*arguments, **config), expect=expect, cwd=directory)
+    logs = Path(directory, ".snakemake", "log")
+    earlier = set(logs.glob("*.log"))
+    result = run(snakemake_command(*arguments, **config), expect=expect, cwd=directory)
+    written = set(logs.glob("*.log")) - earlier
+    return result._replace(log="".join(path.read_text("utf-8") for path in written))
+
+
+def starting_with(code, folder):
+    """The environment in which every Python process first runs this code."""
+    (folder / "sitecustomize.py").write_text(code)
+    paths = os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])
+    return os.environ | {"PYTHONPATH": paths}

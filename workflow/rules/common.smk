@@ -1,24 +1,10 @@
-import os
 import runpy
 import sys
-from pathlib import Path
-
-from snakemake.exceptions import WorkflowError
 
 VERSION = "0.2.0"
 
-# A workflow on disk uses the core beside it. One fetched as a module needs it installed.
-loader = Path(str(workflow.current_basedir), "..", "..", "scripts", "_core.py")
-if loader.is_file():
-    runpy.run_path(str(loader))["load_core"]()
-
-import rxdb_extractor
-
-if rxdb_extractor.__version__ != VERSION:
-    raise WorkflowError(
-        f"This workflow is rxdb-extractor {VERSION}, and {rxdb_extractor.__version__} is "
-        "installed. Install the same version."
-    )
+deploy = runpy.run_path(workflow.source_path("../../scripts/_deploy.py"))
+deploy["load_own_core"](workflow.current_basedir, VERSION)
 
 from rxdb_extractor.support.bundle import BUNDLE
 from rxdb_extractor.pipeline.job_planner import identity_path, receipt_path, report_path

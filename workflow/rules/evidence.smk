@@ -24,8 +24,7 @@ rule measure_quality:
         command=script_command("measure_quality"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {output.json:q} {output.csv:q} {threads}"
-        " 2>&1 | tee -- {log:q} >&2"
+        "{params.command:q} {params.root:q} {output.json:q} {output.csv:q} {threads} {log:q}"
 
 
 rule write_report:
@@ -51,8 +50,7 @@ rule write_report:
         command=script_command("write_report"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {input.quality:q} {output.page:q}"
-        " 2>&1 | tee -- {log:q} >&2"
+        "{params.command:q} {params.root:q} {input.quality:q} {output.page:q} {log:q}"
 
 
 rule quality:

@@ -27,7 +27,7 @@ rule write_export:
         root=census.root,
         request=exports.request_json,
     shell:
-        "{params.command:q} {params.root:q} {params.request:q} {threads} 2>&1 | tee -- {log:q} >&2"
+        "{params.command:q} {params.root:q} {params.request:q} {threads} {log:q}"
 
 
 rule export:

@@ -38,7 +38,7 @@ rule extract_partition:
         command=script_command("extract_partition"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {input.identity:q} 2>&1 | tee -- {log:q} >&2"
+        "{params.command:q} {params.root:q} {input.identity:q} {log:q}"
 
 
 rule extract_shard:
@@ -61,8 +61,7 @@ rule extract_shard:
         command=script_command("extract_shard"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {input.identity:q} {output.receipt:q}"
-        " 2>&1 | tee -- {log:q} >&2"
+        "{params.command:q} {params.root:q} {input.identity:q} {output.receipt:q} {log:q}"
 
 
 rule write_run_manifest:
@@ -83,4 +82,4 @@ rule write_run_manifest:
         command=script_command("write_run_manifest"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {threads} 2>&1 | tee -- {log:q} >&2"
+        "{params.command:q} {params.root:q} {threads} {log:q}"

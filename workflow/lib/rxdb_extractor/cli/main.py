@@ -12,6 +12,7 @@ from rxdb_extractor import __version__
 from rxdb_extractor.cli.options import ENGINE_SETTINGS, add_settings
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
 from rxdb_extractor.support.garbage import collect_rarely
+from rxdb_extractor.support.streams import write_utf8_when_redirected
 
 # Each is a module here with `configure(parser)` and `run(args)`, imported only when chosen.
 COMMANDS = {
@@ -60,6 +61,7 @@ def console() -> int:
     # Nothing here multiplies matrices, and the idle threads slow every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     collect_rarely()
+    write_utf8_when_redirected()
     return main(sys.argv[1:])
 
 

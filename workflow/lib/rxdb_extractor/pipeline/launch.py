@@ -1,11 +1,13 @@
 """Run the packaged workflow, from any folder."""
 
 import json
+import logging
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rxdb_extractor.settings import Settings
@@ -18,19 +20,27 @@ def run_workflow(settings: Settings, cores: int) -> Path:
     """Gives the run manifest, which is written anew so that it has this call's outcomes."""
     import snakemake.cli
 
+    from rxdb_extractor.pipeline.screen import Screen
     from rxdb_extractor.pipeline.snakemake_link import links
 
     settings = settings.absolute()
-    with tempfile.TemporaryDirectory(prefix="rxdb-") as directory, _output_to_stderr():
+    Screen.keeps_errors = True
+    # Until the workflow's own filter is in place, Snakemake tells only of its settings.
+    logging.getLogger("snakemake.logging").addFilter(
+        lambda record: bool(links) or record.levelno >= logging.ERROR
+    )
+    errors: list[str] = []
+    scratch = tempfile.TemporaryDirectory(prefix="rxdb-", ignore_cleanup_errors=True)
+    with scratch as directory, _output_to_stderr():
+        # Snakemake's cache would be in the home folder, which may not be writable.
+        os.environ["XDG_CACHE_HOME"] = directory
         config = Path(directory, "config.json")
         config.write_text(json.dumps(settings._asdict()))
         arguments = [
             *("--snakefile", str(BUNDLE / "workflow" / "Snakefile")),
-            *("--workflow-profile", str(BUNDLE / "profiles" / "default")),
             *("--directory", directory, "--configfile", str(config), "--cores", str(cores)),
-            *("--forcerun", "write_run_manifest", "--quiet", "all"),
+            *("--forcerun", "write_run_manifest", "--drop-metadata", *_profile_flags()),
         ]
-        errors: list[str] = []
         # In this process, so that whatever ends `rxdb` also frees the output root.
         try:
             snakemake.cli.main(arguments)
@@ -39,12 +49,28 @@ def run_workflow(settings: Settings, cores: int) -> Path:
         finally:
             while links:
                 link = links.pop()
-                link.close()
-                errors += link.errors
+                if link.screen.has_run_jobs:
+                    _keep_log(link.screen.log_file, settings.root)
+                errors += link.close()[0]
     if not succeeded:
-        logs = settings.root / layout.LOGS
-        raise RxdbError("; ".join(errors) or f"The workflow stopped. See above, and {logs}.")
+        raise RxdbError("; ".join(errors) or "Snakemake stopped, for the reason that it printed.")
     return settings.root / layout.RUN_MANIFEST
+
+
+def _profile_flags() -> list[str]:
+    """The default profile as flags. Given the profile itself, Snakemake starts more slowly."""
+    import yaml
+
+    profile = yaml.safe_load((BUNDLE / "profiles" / "default" / "config.yaml").read_bytes())
+    options = {key: value for key, value in profile.items() if not key.startswith("__")}
+    flags = [f"--{key}" if value is True else f"--{key}={value}" for key, value in options.items()]
+    return ["--workflow-profile=none", *flags]
+
+
+def _keep_log(log_file: str, root: Path) -> None:
+    # A full disk is reported by the job that met it.
+    with suppress(OSError):
+        shutil.copyfile(log_file, root / layout.LOGS / "snakemake.log")
 
 
 @contextmanager

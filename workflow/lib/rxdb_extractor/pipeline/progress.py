@@ -37,10 +37,15 @@ class Progress:
         self._thread.join()
 
     def _follow(self) -> None:
-        while not self._stopped.wait(_REFRESH_SECONDS):
+        has_begun = is_over = False
+        while not is_over:
+            is_over = self._stopped.wait(_REFRESH_SECONDS)
             with suppress(OSError):
                 self._tally.update()
                 if self._tally.records or self._tally.completed:
+                    if not has_begun:
+                        print(f"Partitions to extract: {self._partitions:,}", file=sys.stderr)
+                    has_begun = True
                     self._show()
         if self._bar is not None:
             self._bar.close()

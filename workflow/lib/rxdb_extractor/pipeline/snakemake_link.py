@@ -1,4 +1,4 @@
-"""The one place that touches Snakemake's internals.
+"""Decide by content what Snakemake runs. This needs some of its internals.
 
 Snakemake decides by times; we decide by content. So a fresh job's inputs are `ancient`, and a stale
 job runs because its output is put among the DAG's forced files.
@@ -6,9 +6,9 @@ job runs because its output is put among the DAG's forced files.
 
 import atexit
 import os
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn
 
 from snakemake.io import ancient
@@ -21,6 +21,8 @@ from rxdb_extractor.pipeline.job_planner import (
     identity_path,
     report_path,
 )
+from rxdb_extractor.pipeline.screen import Screen
+from rxdb_extractor.pipeline.snakemake_fixes import check_root_path, mend_snakemake
 from rxdb_extractor.settings import settings_from_config
 from rxdb_extractor.stored import layout
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
@@ -39,12 +41,12 @@ class WorkflowLink:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self._workflow = workflow
         self._planner: JobPlanner | None = None
-        self.errors: list[str] = []
+        self.screen = Screen(workflow, self._is_ours)
         links.append(self)
+        mend_snakemake(self._is_ours)
         try:
             self.settings = settings_from_config(config)
-            if set("{}") & set(str(self.settings.root)):
-                raise RxdbError("output_root: Snakemake takes braces for wildcards. Use none.")
+            check_root_path(self.settings.root)
         except RxdbError as error:
             self._refuse(error)
 
@@ -53,7 +55,7 @@ class WorkflowLink:
         return str(self.settings.root)
 
     def path(self, relative: str) -> str:
-        return str(self.settings.root / relative)
+        return (self.settings.root / relative).as_posix()
 
     def partition_inputs(self, wildcards: Any) -> dict[str, object]:
         folder = wildcards.partition
@@ -95,10 +97,13 @@ class WorkflowLink:
         is_stale = self.path(output) in self._workflow.dag.forcefiles
         return [self.path(name) if is_stale else ancient(self.path(name)) for name in inputs]
 
+    def _is_ours(self, logs: Iterable[str]) -> bool:
+        """Whether the job with these logs is one of this workflow's, and not the user's."""
+        return any(log.startswith(self.path(layout.LOGS)) for log in logs)
+
     def _refuse(self, error: Exception) -> NoReturn:
         # Snakemake would wrap any other exception in a traceback.
-        self.errors.append(str(error))
-        print(f"Error: {error}", file=sys.stderr)
+        self.screen.refuse(str(error))
         raise SystemExit(2)
 
     def _started(self) -> JobPlanner:
@@ -117,8 +122,7 @@ class WorkflowLink:
         """For our own jobs only. In a module, no profile of ours turns these triggers off."""
 
         def unless_ours(trigger: Callable[..., object], job: Any, **options: Any) -> object:
-            is_ours = any(log.startswith(self.path(layout.LOGS)) for log in job.log)
-            return () if is_ours else trigger(job, **options)
+            return () if self._is_ours(job.log) else trigger(job, **options)
 
         persistence = self._workflow.persistence
         for name in _METADATA_TRIGGERS:
@@ -142,7 +146,12 @@ class WorkflowLink:
             forced.add(self.path(layout.RUN_MANIFEST))
 
         def in_root(files: Any) -> frozenset[str]:
-            return frozenset(os.path.relpath(file, self.settings.root) for file in files)
+            root = self.settings.root
+            return frozenset(
+                path.relative_to(root).as_posix()
+                for path in map(Path, files)
+                if path.is_relative_to(root)
+            )
 
         return Invocation(
             executing=workflow.executor_plugin is not None
@@ -155,17 +164,12 @@ class WorkflowLink:
             force=lambda name: dag.forcefiles.add(self.path(name)),
         )
 
-    def close(self) -> str | None:
-        """End the run, add its failures to `errors`, and give its summary if it passed."""
+    def close(self) -> tuple[list[str], str | None]:
+        """End the run. Gives what failed and why, and the summary of a run that passed."""
         planner, self._planner = self._planner, None
         failures, summary = planner.close() if planner else ([], None)
-        self.errors += failures
-        return summary
+        return self.screen.close(failures), summary
 
     def print_outcome(self) -> None:
         # Run at exit, as Snakemake ignores `onsuccess` and `onerror` in a module.
-        reported = len(self.errors)
-        if summary := self.close():
-            print(summary, file=sys.stderr)
-        if failures := self.errors[reported:]:
-            print("The run failed:", *failures, sep="\n  ", file=sys.stderr)
+        self.screen.show_outcome(self.settings.root, *self.close())
