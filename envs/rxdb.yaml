@@ -12,6 +12,7 @@ dependencies:
       - fastjsonschema==2.22.3
       - filelock==4.7.0
       - jinja2==3.1.6
+      - msgspec==0.23.0
       - numpy==2.4.6
       - pandas==3.1.2
       - psutil==7.2.2

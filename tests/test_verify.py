@@ -55,11 +55,6 @@ def sha256(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def checkpoint(root):
-    (path,) = root.glob(f".checkpoints/{RADIO.replace('=', '-')}-*")
-    return path
-
-
 def set_values(path, column, values):
     table = read_file(path)
     cells = table[column].to_pylist()
@@ -80,7 +75,7 @@ def test_a_moved_run_holds_every_value_of_its_source(demo, own_run):
     manifest = load(own_run / "run-manifest.json")
     assert (report["status"], report["problems"], report["complete"]) == ("pass", [], True)
     assert report["fingerprint"] == manifest["fingerprint"]
-    assert report["files_checked"] == 20 * 6 + len(manifest["files"]) + 1
+    assert report["files_checked"] == 20 * 5 + len(manifest["files"]) + 1
     compared = {name: n["rows_compared"] for name, n in report["source"]["entities"].items()}
     records = {name: n["in_source"] for name, n in manifest["coverage"]["records"].items()}
     assert compared == records | {"CENSO": 1, "PROV": 2, "DPTO": 4, "FRAC": 8, "RADIO": 20}
@@ -146,13 +141,13 @@ def test_a_sound_slice_in_the_wrong_folder_is_damage(own_run):
     assert details[f"{RADIO}/{MANIFEST}"] == "it is of another area"
 
 
-def test_checkpoints_are_compared_too(own_run):
-    name = f".checkpoints/{checkpoint(own_run).name}"
-    edit(own_run / name, lambda document: document["row_counts"].update(PERSONA=1))
-    assert problems(verify(own_run)) == {("damaged", name)}
-    assert problems(verify(own_run / RADIO)) == {("damaged", f"../{name}")}
-    shutil.rmtree(own_run / ".checkpoints")
-    assert problems(verify(own_run)) == {("missing", ".checkpoints")}
+def test_a_copy_verifies_without_our_hidden_files_and_with_the_systems(demo_run, tmp_path):
+    copy = shutil.copytree(demo_run, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    for folder in (copy, copy / RADIO, copy / "areas"):
+        for name in ("._persona.parquet", ".DS_Store", f"._{RADIO}"):
+            (folder / name).write_bytes(b"\0\5\26\7")
+    assert verify(copy) == verify(demo_run) | {"path": str(copy)}
+    assert verify(copy / RADIO)["problems"] == []
 
 
 def test_a_slice_forged_to_agree_with_itself_still_disagrees_with_the_run(own_run):
@@ -179,7 +174,7 @@ def test_a_slice_forged_to_agree_with_itself_still_disagrees_with_the_run(own_ru
         (lambda m: m["partitions"][0].update(checkpoint_identity="0"), "made from other inputs"),
         (lambda m: m["files"].update({"../secret": "0"}), "not a path inside the run"),
         (lambda m: m["files"].update({"/dev/zero": "0"}), "not a path inside the run"),
-        (lambda m: m["partitions"][0].update(folder="radio=1/../.."), "folder must match"),
+        (lambda m: m["partitions"][0].update(folder="radio=1/../.."), "partitions[0].folder"),
     ],
 )
 def test_the_run_manifest_must_agree_with_the_rest(own_run, change, detail):

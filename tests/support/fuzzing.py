@@ -21,10 +21,10 @@ from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.partitions import list_partitions
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.opening import open_source
-from rxdb_extractor.stored.checkpoint import Claim, find_fault
 from rxdb_extractor.stored.run import open_stored_run
 from rxdb_extractor.support.documents import semantic_hash
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.verify.slice import Claim, can_resume
 from support.commands import rxdb
 from support.contained import call
 from support.databases import Ent, Var, areas, build, text
@@ -166,7 +166,7 @@ class Fuzzer:
         with replaced(path, content):
             self._judge("validate", slice_folder)
             _read(self.root, open_stored_run, self.root)
-            find_fault(self.root, Claim("town=01", f".checkpoints/{checkpoint.name}", identity))
+            can_resume(self.root, Claim("town=01", f".checkpoints/{checkpoint.name}", identity))
             options = ("--source", self.dicx_path, "--workers", 1)
             self._judge("verify", slice_folder, *options)
             code = self._judge("verify", self.root, *options)

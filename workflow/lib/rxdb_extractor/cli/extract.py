@@ -6,7 +6,7 @@ from pathlib import Path
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import CONTRACT_SETTINGS, add_database, settings_from
 from rxdb_extractor.cli.validate import summarize_report
-from rxdb_extractor.slices.folder import MANIFEST, REPORT
+from rxdb_extractor.slices.folder import MANIFEST, REPORT, read_report
 from rxdb_extractor.slices.single import extract_slice
 
 
@@ -28,5 +28,6 @@ def run(args: Namespace) -> int:
         "geography_key_mode": provenance["geography_key_mode"],
         "bridge_transport": provenance["bridge_transport"],
     }
-    output.emit(args, result, lambda _: f"{summarize_report(written.report)}\nWritten to {folder}")
+    report = read_report(folder)
+    output.emit(args, result, lambda _: f"{summarize_report(report)}\nWritten to {folder}")
     return 0 if result["status"] == "pass" else 1

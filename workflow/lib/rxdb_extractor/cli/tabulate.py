@@ -78,7 +78,7 @@ def run(args: Namespace) -> int:
         "where": where,
         "weight": f"{weight.table.entity}.{weight.name}" if weight else None,
         "min_cell": min_cell or None,
-        "complete": stored.manifest["complete"],
+        "complete": stored.manifest.complete,
     }
     with aggregating(stored, args.workers) as aggregator:
         tabulation = tabulate(aggregator, table, names_in(args.by), where, weight, min_cell)

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from rxdb_extractor.model.states import in_range_codes
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.source.interface import Source
+from rxdb_extractor.stored.checkpoint import Checkpoint
 from rxdb_extractor.support.documents import Document
 
 
-def completeness(source: Source, contract: Contract, checkpoints: Sequence[Document]) -> Document:
+def completeness(source: Source, contract: Contract, checkpoints: Sequence[Checkpoint]) -> Document:
     """Areas and records against the source's. What the source cannot count is not complete."""
     codes = source.area_codes(contract.selection_entity)
     areas = {"extracted": len(checkpoints), "in_source": None if codes is None else len(codes)}
     records = {
         table.entity: {
-            "extracted": sum(checkpoint["row_counts"][table.entity] for checkpoint in checkpoints),
+            "extracted": sum(checkpoint.row_counts[table.entity] for checkpoint in checkpoints),
             "in_source": source.row_count(table.entity),
         }
         for table in contract.tables
@@ -61,9 +62,9 @@ def codes_in_range(contract: Contract) -> list[Document]:
     ]
 
 
-def key_uniqueness(contract: Contract, checkpoints: Sequence[Document]) -> Document:
+def key_uniqueness(contract: Contract, checkpoints: Sequence[Checkpoint]) -> Document:
     """A key is unique in its slice and begins with a scope code, which no two slices may share."""
-    uses = Counter(code for checkpoint in checkpoints for code in checkpoint["scope_codes"])
+    uses = Counter(code for checkpoint in checkpoints for code in checkpoint.scope_codes)
     shared = sorted(code for code, partitions in uses.items() if partitions > 1)
     scoped = [
         table.entity

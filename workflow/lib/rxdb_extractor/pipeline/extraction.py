@@ -7,6 +7,7 @@ from pathlib import Path
 from rxdb_extractor.contract.partitions import Partition
 from rxdb_extractor.pipeline.job import Job, start_job
 from rxdb_extractor.slices import folder
+from rxdb_extractor.slices.evidence import SliceManifest
 from rxdb_extractor.slices.writer import AreaRecords, SliceWriter
 from rxdb_extractor.source.fingerprint import check_stamps
 from rxdb_extractor.source.interface import Block
@@ -14,6 +15,7 @@ from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.checkpoint import make_checkpoint
 from rxdb_extractor.support.documents import read_json, to_json, write_atomic
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
+from rxdb_extractor.support.records import to_record
 
 
 def extract_partitions(root: Path, identity: Path, receipt: Path | None = None) -> None:
@@ -72,8 +74,9 @@ class _Extraction:
         if written.report["status"] != "pass":
             raise _FailedChecksError(folder.describe_failures(written.report))
         folder.publish(self._job.root / partition.folder, self._tables, staging)
-        document = make_checkpoint(written.manifest, written.file_hashes, written.scope_codes)
-        write_atomic(checkpoint, to_json(document), staging)
+        manifest = to_record(written.manifest, SliceManifest, folder.MANIFEST)
+        finished = make_checkpoint(manifest, written.file_hashes, written.scope_codes)
+        write_atomic(checkpoint, to_json(finished.to_document()), staging)
 
     def _fail(self, partition: Partition, error: Exception) -> None:
         """Leave no Parquet for a glob to pick up, and keep a failed report."""

@@ -15,14 +15,17 @@ from rxdb_extractor.slices.provenance import checkpoint_identity
 from rxdb_extractor.source.fingerprint import check_stamps
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.areas import write_area_table
+from rxdb_extractor.stored.checkpoint import Checkpoint
 from rxdb_extractor.stored.checksums import checksums, fingerprint
 from rxdb_extractor.stored.citation import citation
 from rxdb_extractor.stored.codebook import to_codebook
 from rxdb_extractor.stored.codebook_tables import codebook_tables
-from rxdb_extractor.stored.run import RUN_MANIFEST_VERSION, StoredRun, stored_partitions
+from rxdb_extractor.stored.manifest import RUN_MANIFEST_VERSION, RunManifest
+from rxdb_extractor.stored.run import StoredRun
 from rxdb_extractor.support.documents import Document, file_hash, read_json, semantic_hash, to_json
 from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.support.parallel import read_ahead
+from rxdb_extractor.support.records import read_record, to_record
 
 _FROM_PROVENANCE = (
     "source_hash",
@@ -67,7 +70,8 @@ def finish_run(root: Path, cores: int) -> None:
                 f"Keys are not unique across the run: several partitions hold the "
                 f"{contract.identity_scope} {shared}. Choose another identity scope."
             )
-        manifest["fingerprint"] = fingerprint(checkpoints, files.hashes)
+        tables = {c.selection_code: c.output_hashes for c in checkpoints}
+        manifest["fingerprint"] = fingerprint(tables, files.hashes)
         codebook = to_codebook(contract)
         files.write(layout.CODEBOOK, to_json(codebook))
         for name, content in codebook_tables(codebook).items():
@@ -82,16 +86,16 @@ def finish_run(root: Path, cores: int) -> None:
         files.write(layout.RUN_MANIFEST, to_json(manifest))
 
 
-def _read_checkpoints(job: Job, partitions: list[Partition]) -> list[Document]:
+def _read_checkpoints(job: Job, partitions: list[Partition]) -> list[Checkpoint]:
     provenance_hash = semantic_hash(job.context.provenance)
     entity = job.contract.selection_entity
     paths = [f"{job.root}/{layout.checkpoint_path(entity, p.code)}" for p in partitions]
     read_ahead(paths)
     checkpoints = []
     for path, (code, _, folder, expected_counts) in zip(paths, partitions, strict=True):
-        checkpoint = read_json(Path(path))
+        checkpoint = read_record(Path(path), Checkpoint)
         identity = checkpoint_identity(provenance_hash, code, expected_counts)
-        if checkpoint.get("checkpoint_identity") != identity:
+        if checkpoint.checkpoint_identity != identity:
             raise RxdbError(f"{job.root / folder} was made from other inputs. Run again.")
         checkpoints.append(checkpoint)
     return checkpoints
@@ -114,7 +118,7 @@ def _write_areas(job: Job, files: _RootFiles) -> Contract:
 
 
 def _describe_run(
-    job: Job, contract: Contract, partitions: list[Partition], checkpoints: list[Document]
+    job: Job, contract: Contract, partitions: list[Partition], checkpoints: list[Checkpoint]
 ) -> Document:
     tally = Tally(job.root / job.context.staging)
     tally.update()
@@ -126,8 +130,8 @@ def _describe_run(
             "output_dir": f"{root}/{partition.folder}",
             "checkpoint": f"{root}/{layout.checkpoint_path(entity, partition.code)}",
             "folder": partition.folder,
-            "row_counts": checkpoint["row_counts"],
-            "checkpoint_identity": checkpoint["checkpoint_identity"],
+            "row_counts": checkpoint.row_counts,
+            "checkpoint_identity": checkpoint.checkpoint_identity,
         }
         for partition, checkpoint in zip(partitions, checkpoints, strict=True)
     ]
@@ -161,9 +165,8 @@ def _check_controls(
     from rxdb_extractor.tables.controls_file import read_controls
 
     controls = read_controls(Path(job.settings.controls), contract, job.source.area_codes)
-    so_far = manifest | {"files": files.hashes}
-    partitions = stored_partitions(so_far, job.root / layout.RUN_MANIFEST)
-    run = StoredRun(job.root, so_far, contract, partitions)
+    so_far = to_record(manifest | {"files": files.hashes}, RunManifest, layout.RUN_MANIFEST)
+    run = StoredRun(job.root, so_far, contract)
     judged = judge_controls(run, controls, cores)
     files.write(layout.CONTROLS, to_json(judged))
     if judged["failed"]:

@@ -14,10 +14,10 @@ from rxdb_extractor.slices.provenance import checkpoint_identity, gather_provena
 from rxdb_extractor.source.fingerprint import take_stamps
 from rxdb_extractor.source.interface import Source
 from rxdb_extractor.stored import layout
-from rxdb_extractor.stored.checkpoint import Claim, claimed_files, find_fault
 from rxdb_extractor.support.documents import Document, file_hash, read_json, semantic_hash
 from rxdb_extractor.support.errors import REPORTED_ERRORS
 from rxdb_extractor.support.parallel import parallel_map
+from rxdb_extractor.verify.slice import Claim, can_resume, claimed_files
 
 # Assumed for an area of a source that cannot count its records beforehand.
 _SECONDS_PER_UNCOUNTED_AREA = 30
@@ -60,13 +60,13 @@ class Plan:
             Claim(p.folder, layout.checkpoint_path(entity, p.code), self.identity(p))
             for p in partitions
         ]
-        faults = parallel_map(
-            partial(find_fault, self.root),
+        sound = parallel_map(
+            partial(can_resume, self.root),
             claims,
             self._cores,
             reads=partial(claimed_files, self.root),
         )
-        return [partition for partition, fault in zip(partitions, faults, strict=True) if fault]
+        return [partition for partition, kept in zip(partitions, sound, strict=True) if not kept]
 
     @cached_property
     def _sizes(self) -> list[tuple[int, int]] | None:

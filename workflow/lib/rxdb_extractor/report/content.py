@@ -32,10 +32,10 @@ def gather_content(run: StoredRun, quality: Document) -> Document:
     minimum = minimum_cell(dictionary)
     measured = {(entry["entity"], entry["variable"]): entry for entry in quality["variables"]}
     unexplained = any(entry["unexplained"] for entry in measured.values())
-    return {key: run.manifest[key] for key in _FROM_MANIFEST} | {
+    return {key: getattr(run.manifest, key) for key in _FROM_MANIFEST} | {
         "label": dictionary.label,
         "minimum": minimum,
-        "areas": run.manifest["coverage"]["areas"],
+        "areas": run.manifest.coverage.areas,
         "hierarchy": [_level(run, entity, minimum) for entity in dictionary.entities],
         "checks": _checks(run),
         "controls": _controls(run, minimum),
@@ -48,7 +48,7 @@ def gather_content(run: StoredRun, quality: Document) -> Document:
 def _level(run: StoredRun, entity: Entity, minimum: int) -> Document:
     contract = run.contract
     tables = {table.entity: table for table in contract.tables + contract.area_tables}
-    table, records = tables.get(entity.name), run.manifest["coverage"]["records"].get(entity.name)
+    table, records = tables.get(entity.name), run.manifest.coverage.records.get(entity.name)
     level = {
         "name": entity.name,
         "label": entity.label,
@@ -59,7 +59,7 @@ def _level(run: StoredRun, entity: Entity, minimum: int) -> Document:
         "in_source": None,
     }
     if records:
-        extracted, total = records["extracted"], records["in_source"]
+        extracted, total = records.extracted, records.in_source
         hides_total = total is None or is_small(total - extracted, minimum)
         level["records"] = None if is_small(extracted, minimum) else extracted
         level["in_source"] = None if hides_total or level["records"] is None else total
@@ -71,20 +71,20 @@ def _level(run: StoredRun, entity: Entity, minimum: int) -> Document:
 def _checks(run: StoredRun) -> list[Document]:
     """Partitions share their checks, and a run has a manifest only if each passed them all."""
     entities: dict[str, dict[str, None]] = {}
-    for check in read_report(run.root / run.partitions[0].folder)["checks"]:
-        entities.setdefault(check["name"].partition(":")[0], {})[check["entity"]] = None
+    for check in read_report(run.root / run.partitions[0].folder).checks:
+        entities.setdefault(check.name.partition(":")[0], {})[check.entity] = None
     checks = [
         {"meaning": meaning, "entities": list(entities[kind])}
         for kind, meaning in _CHECK_MEANINGS.items()
         if kind in entities
     ]
-    if scoped := run.manifest["key_uniqueness"]["entities"]:
+    if scoped := run.manifest.key_uniqueness.entities:
         checks.append({"meaning": "No two partitions share a key", "entities": scoped})
     return checks
 
 
 def _controls(run: StoredRun, minimum: int) -> Document | None:
-    if not run.manifest["controls"]:
+    if not run.manifest.controls:
         return None
     results = read_json(run.root / layout.CONTROLS)["controls"]
     results.sort(key=lambda result: result["status"] == "pass")
@@ -93,12 +93,12 @@ def _controls(run: StoredRun, minimum: int) -> Document | None:
         | {"expected": None if 0 < result["expected"] < minimum else result["expected"]}
         for result in results[:_MAX_CONTROLS]
     ]
-    return dict(run.manifest["controls"]) | {"rows": rows, "more": len(results) - len(rows)}
+    return dict(run.manifest.controls) | {"rows": rows, "more": len(results) - len(rows)}
 
 
 def _partition_sizes(run: StoredRun, minimum: int) -> Document:
-    records = run.manifest["coverage"]["records"]
-    entity = max(records, key=lambda name: records[name]["extracted"])
+    records = run.manifest.coverage.records
+    entity = max(records, key=lambda name: records[name].extracted)
     sizes: Counter[float] = Counter(partition.row_counts[entity] for partition in run.partitions)
     return {"entity": entity, "bars": bin_values(sizes, narrowest=minimum)}
 

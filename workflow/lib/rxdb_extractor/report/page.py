@@ -13,7 +13,7 @@ from rxdb_extractor.support.errors import RxdbError
 
 def write_report(root: Path, quality_path: Path, page: Path) -> None:
     run, quality = open_stored_run(root), read_json(quality_path)
-    if quality.get("fingerprint") != run.manifest["fingerprint"]:
+    if quality.get("fingerprint") != run.manifest.fingerprint:
         raise RxdbError(f"{quality_path} describes other data. Remove it, and run again.")
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(BUNDLE / "workflow" / "report"),

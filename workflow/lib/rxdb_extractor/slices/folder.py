@@ -5,27 +5,23 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from rxdb_extractor.model.dictionary import NAME
-from rxdb_extractor.support.documents import Document, read_json
-from rxdb_extractor.support.errors import MALFORMED, RxdbError
-from rxdb_extractor.support.limits import MAX_EVIDENCE_BYTES
+from rxdb_extractor.slices.evidence import Report, SliceManifest
+from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.records import read_if_sound, read_record
 
 MANIFEST = "dataset-manifest.json"
 REPORT = "validation.json"
 FAILED_REPORT = "validation.failed.json"
 
 
-def read_report(path: Path) -> Document:
-    """The stored report, from its own path or its folder's."""
-    if path.is_dir():
-        failed_only = not (path / REPORT).exists() and (path / FAILED_REPORT).exists()
-        path /= FAILED_REPORT if failed_only else REPORT
-    report = read_json(path, MAX_EVIDENCE_BYTES)
-    checks = report.get("checks")
-    listed = isinstance(checks, list) and all(isinstance(check, dict) for check in checks)
-    if "status" not in report or not listed:
-        raise RxdbError(f"{path}: not a validation report. Give a slice's folder or its {REPORT}.")
-    return report
+def report_in(folder: Path) -> Path:
+    """A slice's report, or the one that a failed partition left in its place."""
+    failed_only = not (folder / REPORT).exists() and (folder / FAILED_REPORT).exists()
+    return folder / (FAILED_REPORT if failed_only else REPORT)
+
+
+def read_report(folder: Path) -> Report:
+    return read_record(report_in(folder), Report)
 
 
 def describe_failures(report: Document) -> str:
@@ -39,11 +35,8 @@ def describe_failures(report: Document) -> str:
 
 def listed_tables(folder: Path) -> list[str]:
     """The Parquet files that the folder's manifest says we wrote."""
-    try:
-        entities = read_json(folder / MANIFEST, MAX_EVIDENCE_BYTES)["entities"]
-        return [f"{entity.lower()}.parquet" for entity in entities if NAME.fullmatch(entity)]
-    except (RxdbError, *MALFORMED):
-        return []
+    manifest = read_if_sound(folder / MANIFEST, SliceManifest)
+    return [artifact.path for artifact in manifest.artifacts.values()] if manifest else []
 
 
 def discard(path: Path, staging: Path) -> None:

@@ -1,5 +1,8 @@
 """The names of the files under an output root."""
 
+import os
+from pathlib import Path
+
 from rxdb_extractor.contract.names import code_digest, sanitize
 
 RUN_MANIFEST = "run-manifest.json"
@@ -32,3 +35,14 @@ def checkpoint_path(entity: str, code: str) -> str:
 
 def area_path(entity: str) -> str:
     return f"{AREAS}/{entity.lower()}.parquet"
+
+
+def partition_folders(root: Path, entity: str) -> list[str]:
+    """The names in the root that a partition of this entity could have."""
+    names = os.listdir(root) if root.is_dir() else []
+    return sorted(name for name in names if name.lower().startswith(f"{entity.lower()}="))
+
+
+def is_root(path: Path) -> bool:
+    """Whether a run, finished or not, has written to this folder."""
+    return any((path / name).exists() for name in (RUN_MANIFEST, OWNER, CHECKPOINTS, CODEBOOK))

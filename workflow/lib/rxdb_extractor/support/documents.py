@@ -79,3 +79,8 @@ def write_atomic(path: Path, content: bytes, staging: Path) -> None:
     temporary = staging / f"{path.name}.tmp"
     temporary.write_bytes(content)
     os.replace(temporary, path)
+
+
+def is_system_file(name: str) -> bool:
+    """Whether macOS or Windows leaves files of this name in the folders that they show or copy."""
+    return name.startswith("._") or name.lower() in (".ds_store", "thumbs.db", "desktop.ini")

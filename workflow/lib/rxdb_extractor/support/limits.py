@@ -1,5 +1,6 @@
 """Limits on input, far above real use, past which it is refused."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +26,18 @@ MAX_TABLE_CELLS = 16_000_000
 MAX_ENTITY_ROWS = 2**31 - 1
 
 
-def read_limited(path: Path, limit: int) -> bytes:
+def read_limited(path: Path | str, limit: int) -> bytes:
     """The bytes of a file that has to fit in memory."""
-    if not path.is_file():
-        problem = "not a regular file" if path.exists() else "no such file"
+    if not os.path.isfile(path):
+        problem = "not a regular file" if os.path.exists(path) else "no such file"
         raise RxdbError(f"{path}: {problem}. Check the path.")
-    size = path.stat().st_size
-    if size > limit:
-        raise RxdbError(f"{path}: {size:,} bytes is past the limit of {limit:,} for this input.")
-    return path.read_bytes()
+    with open(path, "rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > limit:
+            raise RxdbError(
+                f"{path}: {size:,} bytes is past the limit of {limit:,} for this input."
+            )
+        return file.read()
 
 
 def past_limit(origin: Path | str, limit: int, what: str) -> RxdbError:

@@ -13,7 +13,8 @@ import duckdb
 from rxdb_extractor.model.columns import ColumnRef, link
 from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, VALID
 from rxdb_extractor.model.tables import Table
-from rxdb_extractor.stored.run import StoredPartition, StoredRun
+from rxdb_extractor.stored.manifest import StoredPartition
+from rxdb_extractor.stored.run import StoredRun
 from rxdb_extractor.support import sql
 from rxdb_extractor.support.duck import connecting
 

@@ -125,8 +125,8 @@ def _query(aggregator: Aggregator, alike: dict[int, _Total], outside: ColumnRef 
 def _are_covered(aggregator: Aggregator, totals: Sequence[_Total]) -> list[bool]:
     """Whether the run holds every record that each total could count."""
     run = aggregator.run
-    records = run.manifest["coverage"]["records"]
-    partial = {entity for entity, n in records.items() if n["extracted"] != n["in_source"]}
+    records = run.manifest.coverage.records
+    partial = {entity for entity, n in records.items() if n.extracted != n.in_source}
     doubtful = {n: total for n, total in enumerate(totals) if total.table.entity in partial}
     for find_covered in (_in_extracted_areas, _in_one_partition):
         for number in find_covered(aggregator, doubtful):

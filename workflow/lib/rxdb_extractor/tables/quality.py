@@ -55,7 +55,9 @@ def measure_quality(run: StoredRun, cores: int) -> Document:
                     f"SELECT class, bucket, sum(records), sum(different) FROM {kept} GROUP BY ALL"
                 )
                 variables.append(_describe(entity, column, cells))
-    of_run = {key: run.manifest[key] for key in ("run_identity", "fingerprint", "complete")}
+    of_run = {
+        key: getattr(run.manifest, key) for key in ("run_identity", "fingerprint", "complete")
+    }
     return of_run | {"variables": variables}
 
 

@@ -43,7 +43,7 @@ def assess_risk(
         "by": [f"{variable.table.entity}.{variable.name}" for variable in variables],
         "where": where,
         "k": k,
-        "complete": aggregator.run.manifest["complete"],
+        "complete": aggregator.run.manifest.complete,
         "levels": [
             {"level": level}
             | {name: n or 0 for name, n in zip(_MEASURES, *aggregator.fetch(counts), strict=True)}

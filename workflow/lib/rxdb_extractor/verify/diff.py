@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import duckdb
 
+from rxdb_extractor.slices.evidence import SliceManifest
 from rxdb_extractor.slices.folder import MANIFEST
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.run import open_stored_run
-from rxdb_extractor.support.documents import Document, read_json
+from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.duck import connecting
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.records import read_record
 from rxdb_extractor.support.sql import identifier
 from rxdb_extractor.verify.windows import KeyedFiles, windows
 
@@ -86,18 +88,13 @@ def _open(path: Path) -> _Side:
 
 
 def _open_slice(folder: Path) -> _Side:
-    manifest = read_json(folder / MANIFEST)
-    try:
-        records = {}
-        for name, entry in manifest["entities"].items():
-            artifact = entry["artifact"]
-            key = (manifest["scope_field"].upper(), artifact["columns"][0].upper())
-            records[name.upper()] = KeyedFiles(key, [folder / Path(artifact["path"]).name])
-        return _Side(str(manifest["identity_scope"]), records, {})
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise RxdbError(
-            f"{folder / MANIFEST} is malformed ({error!r}). Restore it, or extract again."
-        ) from None
+    manifest = read_record(folder / MANIFEST, SliceManifest)
+    scope = manifest.scope_field.upper()
+    records = {
+        name.upper(): KeyedFiles((scope, artifact.columns[0].upper()), [folder / artifact.path])
+        for name, artifact in manifest.artifacts.items()
+    }
+    return _Side(manifest.identity_scope, records, {})
 
 
 def _open_run(root: Path) -> _Side:

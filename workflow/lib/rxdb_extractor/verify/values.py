@@ -24,7 +24,7 @@ from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.areas import write_area_table
 from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.parallel import parallel_map
-from rxdb_extractor.verify.slice import Findings, Problem, within
+from rxdb_extractor.verify.findings import Findings, Problem
 
 # Several tasks a core even out their sizes; each opens the source anew.
 _TASKS_PER_CORE = 8
@@ -125,7 +125,7 @@ def _compare_folders(
                         for b in block.batches(table)
                     )
                 )
-                file = within(by_code[area.code], table.file_name)
+                file = table.file_name
                 tally = _compare(due, _stored_batches(found, file, table))
                 comparison.record(table.entity, tally, found, file)
             comparison.problems.extend(found.problems)
@@ -156,9 +156,14 @@ def _read_batches(path: Path, table: Table) -> Iterator[pa.RecordBatch]:
 def _stored_batches(found: Findings, file: str, table: Table) -> Iterator[pa.RecordBatch]:
     """As many rows as can be read. The file's own fault is a problem, and not an error."""
     with found.reading(file):
-        if not (found.root / file).is_file():
+        path = Path(found.path(file))
+        if not path.is_file():
             raise FileNotFoundError
-        yield from _read_batches(found.root / file, table)
+        try:
+            yield from _read_batches(path, table)
+        except (pa.ArrowException, UnicodeError):
+            # Arrow's own message could quote a value.
+            found.add("damaged", file, "it is not readable Parquet")
 
 
 def _compare(due: Iterable[pa.RecordBatch], stored: Iterator[pa.RecordBatch]) -> Tally:

@@ -1,12 +1,13 @@
 """Verify a slice or a run: that its files are the ones reported, and hold the source's values."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from rxdb_extractor.contract.compile import compile_contract, contract_for
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.settings import Settings
+from rxdb_extractor.slices.evidence import SliceManifest
 from rxdb_extractor.slices.folder import FAILED_REPORT, MANIFEST, REPORT
 from rxdb_extractor.source.fingerprint import source_hash
 from rxdb_extractor.source.interface import Area, Source
@@ -15,12 +16,12 @@ from rxdb_extractor.source.opening import open_source
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.codebook import read_codebook
 from rxdb_extractor.support.documents import Document, semantic_hash
-from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
+from rxdb_extractor.verify.findings import Findings, Problem
 from rxdb_extractor.verify.run import check_run
-from rxdb_extractor.verify.slice import Findings, Problem, check_checkpoint, check_slice
+from rxdb_extractor.verify.slice import check_slice
 from rxdb_extractor.verify.values import compare_area_tables, compare_slices
 
-_SIGNS_OF_A_RUN = (layout.RUN_MANIFEST, layout.OWNER, layout.CHECKPOINTS, layout.CODEBOOK)
 _SIGNS_OF_A_SLICE = (MANIFEST, REPORT, FAILED_REPORT)
 
 
@@ -46,7 +47,7 @@ class _Checked(NamedTuple):
 
 def verify(path: Path, source: Settings | None, cores: int) -> Document:
     """With `source`, also compare every value with that database."""
-    if any((path / name).exists() for name in _SIGNS_OF_A_RUN):
+    if layout.is_root(path):
         summary, problems, origin = _check_run(path, cores)
     elif any((path / name).exists() for name in _SIGNS_OF_A_SLICE):
         summary, problems, origin = _check_slice(path)
@@ -76,12 +77,14 @@ def verify(path: Path, source: Settings | None, cores: int) -> Document:
 
 
 def _check_run(root: Path, cores: int) -> _Checked:
-    problems, files, manifest, contract, partitions = check_run(root, cores)
+    problems, files, manifest, contract = check_run(root, cores)
+    partitions = manifest.partitions if manifest else []
     summary = {
         "kind": "run",
         "partition_count": len(partitions),
         "files_checked": files,
-        **{key: (manifest or {}).get(key) for key in ("complete", "fingerprint")},
+        "complete": manifest and manifest.complete,
+        "fingerprint": manifest and manifest.fingerprint,
     }
     if manifest is None or contract is None:
         return _Checked(summary, problems, None)
@@ -89,9 +92,9 @@ def _check_run(root: Path, cores: int) -> _Checked:
         selection_entity=contract.selection_entity,
         folders={partition.code: partition.folder for partition in partitions},
         records=sum(sum(partition.row_counts.values()) for partition in partitions),
-        source_hash=manifest["source_hash"],
+        source_hash=manifest.source_hash,
         encoding=contract.dictionary.encoding,
-        profile_hash=manifest["profile_hash"],
+        profile_hash=manifest.profile_hash,
         profile=contract.profile,
         batch_width=contract.batch_width,
         area_entities=[table.entity for table in contract.area_tables],
@@ -104,31 +107,30 @@ def _check_slice(folder: Path) -> _Checked:
     manifest = check_slice(found)
     if manifest is not None:
         with found.reading(MANIFEST):
-            origin = _slice_origin(found, manifest)
+            origin = _slice_origin(folder.resolve(), manifest)
     summary = {"kind": "slice", "partition_count": 1, "files_checked": len(found.hashes)}
     return _Checked(summary, found.problems, origin)
 
 
-def _slice_origin(found: Findings, manifest: Document) -> _Origin:
-    """A slice that lies in a run also has that run's checkpoint and profile."""
-    entity, code = (str(manifest["selection"][key]) for key in ("entity", "code"))
-    provenance, root = manifest["provenance"], found.root.resolve().parent
+def _slice_origin(folder: Path, manifest: SliceManifest) -> _Origin:
+    """A slice that lies in a run also has that run's profile."""
+    entity, code, provenance = (
+        manifest.selection.entity,
+        manifest.selection.code,
+        manifest.provenance,
+    )
     profile = None
-    if (root / layout.OWNER).is_file() and found.root.resolve().name.startswith(
-        f"{entity.lower()}="
-    ):
-        check_checkpoint(found, f"../{layout.checkpoint_path(entity, code)}", manifest)
-        with Findings(root).reading(layout.CODEBOOK):
-            profile = read_codebook(root / layout.CODEBOOK).profile
+    with suppress(*REPORTED_ERRORS):
+        profile = read_codebook(folder.parent / layout.CODEBOOK).profile
     return _Origin(
         selection_entity=entity,
         folders={code: ""},
         records=0,
-        source_hash=provenance["source_hash"],
-        encoding=canonical_encoding(provenance["encoding"]) if provenance["encoding"] else "",
-        profile_hash=provenance["profile_hash"],
+        source_hash=provenance.source_hash,
+        encoding=canonical_encoding(provenance.encoding) if provenance.encoding else "",
+        profile_hash=provenance.profile_hash,
         profile=profile,
-        batch_width=int(manifest["batch_width"]),
+        batch_width=manifest.batch_width,
         area_entities=[],
     )
 
