@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from rxdb_extractor.model.tables import Contract
+from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.slices.keys import Column, count_missing_and_distinct, count_unresolved
 from rxdb_extractor.support.documents import Document
 
@@ -26,6 +26,15 @@ def validate_slice(
         ]
     passed = all(check["passed"] for check in checks)
     return {"status": "pass" if passed else "fail", "checks": checks}
+
+
+def checked_fields(contract: Contract, table: Table) -> set[str]:
+    """The table's columns that `key_checks` asks for."""
+    fields = {table.primary_key} if table.primary_key else set()
+    for key in contract.foreign_keys:
+        ends = (key.child_entity, key.child_field), (key.parent_entity, key.parent_field)
+        fields |= {field for entity, field in ends if entity == table.entity}
+    return fields
 
 
 def key_checks(contract: Contract, columns: Columns) -> list[Document]:

@@ -24,21 +24,23 @@ class Column(Protocol):
 
     def pieces(self) -> Iterator[pa.Array]: ...
 
-    def whole(self) -> pa.Array: ...
+    def whole(self) -> pa.ChunkedArray: ...
 
 
 class HeldColumn:
-    def __init__(self, array: pa.Array) -> None:
-        self._array = array
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        self._column = column
 
     def __len__(self) -> int:
-        return len(self._array)
+        return len(self._column)
 
     def pieces(self) -> Iterator[pa.Array]:
-        return iter([self._array] if len(self._array) else [])
+        for chunk in self._column.chunks:
+            for start in range(0, len(chunk), _PIECE_ROWS):
+                yield chunk.slice(start, _PIECE_ROWS)
 
-    def whole(self) -> pa.Array:
-        return self._array
+    def whole(self) -> pa.ChunkedArray:
+        return self._column
 
 
 class FileColumn:
@@ -53,8 +55,8 @@ class FileColumn:
         batches = self._file.iter_batches(_PIECE_ROWS, columns=[self._name], use_threads=False)
         return (batch.column(0) for batch in batches)
 
-    def whole(self) -> pa.Array:
-        return self._file.read([self._name], use_threads=False).column(0).combine_chunks()
+    def whole(self) -> pa.ChunkedArray:
+        return self._file.read([self._name], use_threads=False).column(0)
 
 
 def count_missing_and_distinct(column: Column) -> tuple[int, int]:
@@ -69,7 +71,7 @@ def count_unresolved(children: Column, parents: Column) -> int:
     if len(children) + len(parents) > _PIECE_ROWS and _proves_resolved(children, parents):
         return 0
     found = pc.is_in(children.whole(), parents.whole(), skip_nulls=True)
-    return int(found.false_count)
+    return sum(chunk.false_count for chunk in found.chunks)
 
 
 def _proves_distinct(column: Column) -> bool:

@@ -40,6 +40,8 @@ def layout_for(table: Table, *, small: bool) -> Layout:
         "write_statistics": False if small else list(table.geography),
         "store_schema": False,
         "write_batch_size": SMALL_ROWS,
+        # Each page sets up its compression anew, which costs as much as a few thousand values.
+        "max_rows_per_page": table.batch_rows,
     }
     return Layout(arrow_schema(table, encoded_geography=not small), options)
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.slices.assemble import arrow_schema, assemble
-from rxdb_extractor.slices.checks import validate_slice
+from rxdb_extractor.slices.checks import checked_fields, validate_slice
 from rxdb_extractor.slices.folder import MANIFEST, REPORT
 from rxdb_extractor.slices.keys import Column, FileColumn, HeldColumn
 from rxdb_extractor.slices.parquet import Written, layout_for, schema_hash, write_parquet
@@ -19,6 +19,9 @@ from rxdb_extractor.source.interface import SMALL_ROWS, Block
 from rxdb_extractor.support.documents import Document, semantic_hash, to_json
 
 MANIFEST_VERSION = "1"
+
+# The keys of a table up to this size are checked in memory. Larger ones are read back.
+_MAX_KEPT_ROWS = 1 << 20
 
 
 class AreaRecords(NamedTuple):
@@ -39,6 +42,14 @@ class Slice(NamedTuple):
     scope_codes: list[str]
 
 
+class _WrittenTable(NamedTuple):
+    """`kept` has the columns that are checked, unless the table is too large to keep them."""
+
+    file: Written
+    scope_codes: set[str]
+    kept: dict[str, pa.ChunkedArray]
+
+
 class SliceWriter:
     def __init__(
         self,
@@ -54,6 +65,7 @@ class SliceWriter:
         self._small = {table: layout_for(table, small=True) for table in tables}
         self._large = {table: layout_for(table, small=False) for table in tables}
         self._columns = {table: [field.name for field in table.fields] for table in tables}
+        self._checked = {table: checked_fields(contract, table) for table in tables}
         self._schema_hashes = {table: schema_hash(arrow_schema(table)) for table in tables}
 
     def read(self, block: Block) -> list[AreaRecords]:
@@ -75,15 +87,15 @@ class SliceWriter:
 
     def write(self, area: AreaRecords, expected_counts: Mapping[str, int], staging: Path) -> Slice:
         tables = {table.entity: table for table in self._contract.tables}
-        scopes: set[str] = set()
-        written = {
-            entity: self._write_table(area, table, staging / table.file_name, scopes)
+        outcomes = {
+            entity: self._write_table(area, table, staging / table.file_name)
             for entity, table in tables.items()
         }
+        written = {entity: outcome.file for entity, outcome in outcomes.items()}
 
         def written_column(entity: str, name: str) -> Column:
-            if entity in area.held:
-                return HeldColumn(area.held[entity].column(name))
+            if name in outcomes[entity].kept:
+                return HeldColumn(outcomes[entity].kept[name])
             return FileColumn(staging / tables[entity].file_name, name)
 
         rows = {entity: file.rows for entity, file in written.items()}
@@ -96,6 +108,7 @@ class SliceWriter:
             content = to_json(document)
             (staging / name).write_bytes(content)
             hashes[name] = hashlib.sha256(content).hexdigest()
+        scopes = {code for outcome in outcomes.values() for code in outcome.scope_codes}
         return Slice(manifest, report, hashes, sorted(scopes))
 
     def _assembled(self, block: Block, table: Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -103,20 +116,23 @@ class SliceWriter:
             yield assemble(records, table, self._contract.scope_field, schema)
             self._count_records(records.num_rows)
 
-    def _write_table(
-        self, area: AreaRecords, table: Table, path: Path, scopes: set[str]
-    ) -> Written:
-        """Write the table, and add the scope codes of its rows to `scopes`."""
+    def _write_table(self, area: AreaRecords, table: Table, path: Path) -> _WrittenTable:
         held = area.held.get(table.entity)
         layout = (self._large if held is None else self._small)[table]
+        keeps = area.source_counts[table.entity] <= _MAX_KEPT_ROWS
+        chunks: dict[str, list[pa.Array]] = {name: [] for name in self._checked[table] if keeps}
+        scopes: set[str] = set()
 
         def batches() -> Iterator[pa.RecordBatch]:
             streamed = self._assembled(area.block, table, layout.schema)
             for batch in streamed if held is None else [held]:
                 scopes.update(pc.unique(batch.column(self._contract.scope_field)).to_pylist())
+                for name, kept in chunks.items():
+                    kept.append(_decoded(batch.column(name)))
                 yield batch
 
-        return write_parquet(path, layout, batches())
+        file = write_parquet(path, layout, batches())
+        return _WrittenTable(file, scopes, {n: pa.chunked_array(c) for n, c in chunks.items() if c})
 
     def _manifest(
         self,
@@ -154,6 +170,10 @@ class SliceWriter:
             "provenance": self._provenance | {"checkpoint_identity": identity},
         }
         return manifest | {"semantic_hash": semantic_hash(manifest)}
+
+
+def _decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
 
 
 def _empty(schema: pa.Schema) -> pa.RecordBatch:

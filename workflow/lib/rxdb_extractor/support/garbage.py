@@ -1,12 +1,16 @@
-"""Keep Python's cycle collector from slowing the start and the end of a short process."""
+"""Keep the freeing of memory from slowing a short process."""
 
 import atexit
 import gc
 
 _OBJECTS_PER_COLLECTION = 200_000
+_LARGE_BLOCK_BYTES = 30 << 20
 
 
 def collect_rarely() -> None:
     """Searching freshly imported modules for cycles, and again at exit, finds none."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    # glibc gives freed memory back to the system, and every batch then pays for fresh pages. Once
+    # it has seen a large block freed, it keeps twice that much: see M_MMAP_THRESHOLD in mallopt(3).
+    bytes(_LARGE_BLOCK_BYTES)

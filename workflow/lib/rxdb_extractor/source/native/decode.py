@@ -15,7 +15,8 @@ from rxdb_extractor.source.native.ranges import read_items
 from rxdb_extractor.support import arrays
 from rxdb_extractor.support.arrays import Numbers
 
-_LANES = 32
+# So many packed values fill a whole number of 32-bit words, whatever their width.
+_GROUP = 32
 
 
 def decode_column(
@@ -63,22 +64,40 @@ def _stored_numbers(path: Path, variable: Variable, start: int, stop: int) -> Nu
 
 
 def _unpack(path: Path, storage: Storage, start: int, stop: int) -> Numbers:
-    """Each `width` words hold 32 values, so one shift a lane decodes all groups at once."""
+    """Values of any bit width, in the narrowest type that holds them."""
     width = storage.size
-    first_group, skipped = divmod(start, _LANES)
-    groups = -(-stop // _LANES) - first_group
-    raw = np.zeros(4 * groups * width, np.uint8)
+    first_group, skipped = divmod(start, _GROUP)
+    groups = -(-stop // _GROUP) - first_group
     stored = read_items(path, "u1", 4 * first_group * width, layout.bytes_needed(storage, stop))
-    raw[: len(stored)] = stored
-    by_group = raw.view("<u4" if storage.format == "PCK" else ">u4").reshape(groups, width)
-    words = np.ascontiguousarray(by_group.T, np.uint32)
+    # The last value is read as 64 bits, like the others.
+    stream = np.zeros(4 * groups * width + 8 + width, np.uint8)
+    if storage.format == "PCK":
+        stream[: len(stored)].view(">u4")[:] = stored.view("<u4")
+    else:
+        stream[: len(stored)] = stored
+    return _split_bits(stream, width, groups * _GROUP)[skipped : skipped + stop - start]
 
-    word, offset = np.divmod(np.arange(_LANES, dtype=np.uint32) * width, 32)
-    lanes = words[word]
-    lanes <<= offset[:, None]
-    straddling = np.flatnonzero(offset + width > 32)
-    lanes[straddling] |= words[word[straddling] + 1] >> (32 - offset[straddling, None])
-    lanes >>= 32 - width
-    # The narrowest type makes the transposition and the search for states cheap.
-    values = lanes.astype(np.min_scalar_type(2**width - 1)).T.ravel()
-    return values[skipped : skipped + stop - start]
+
+def _split_bits(stream: Numbers, width: int, count: int) -> Numbers:
+    """Cut a stream of bits into `count` values, a multiple of 8.
+
+    Up to 8 values are loaded into one 64-bit cell. Each round then moves the first half of a
+    cell's values to its low half and the rest to its high half, until each has a cell of its own.
+    That takes a few whole-array operations for 8 values.
+    """
+    per_cell = 8 if width <= 8 else 4 if width <= 16 else 1
+    cells: Numbers = np.empty((count // 8, 8 // per_cell), "<u8")
+    for place in range(8 // per_cell):
+        byte, bit = divmod(place * per_cell * width, 8)
+        loaded: Numbers = np.ndarray(count // 8, ">u8", stream, byte, strides=(width,))
+        cells[:, place] = loaded << bit if bit else loaded
+    cells = cells.ravel()
+    cells >>= 64 - per_cell * width
+    while per_cell > 1:
+        per_cell //= 2
+        rest = cells & (1 << per_cell * width) - 1
+        rest <<= 4 * cells.itemsize
+        cells >>= per_cell * width
+        cells |= rest
+        cells = cells.view(f"<u{cells.itemsize // 2}")
+    return cells if width <= 16 else cells.astype(np.uint32)

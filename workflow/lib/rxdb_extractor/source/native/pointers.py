@@ -1,6 +1,6 @@
 """The .ptr files, which say which rows belong to which parent."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from rxdb_extractor.source.native.paths import DataFiles
 from rxdb_extractor.source.native.ranges import read_items
 from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.support.limits import MAX_ENTITY_ROWS
-from rxdb_extractor.support.stretches import stretches_of
 
 Rows = NDArray[np.int64]
 
@@ -70,20 +69,23 @@ class PointerFile:
             done = end
         return children
 
-    def parents(self, children: Rows) -> Rows:
-        """The parent row of each of some ascending child rows."""
+    def span(self, start: int, stop: int) -> tuple[int, Rows]:
+        """The parent of child `start`, and the edges between its children and the next parents'.
+
+        The edges count from `start`, so they run from 0 to `stop - start`.
+        """
         with open(self.path, "rb", buffering=0) as file:
 
             def entry(index: int) -> int:
                 file.seek(4 * index)
                 return int.from_bytes(file.read(4), "little")
 
-            first, last = (
-                bisect_right(range(self._entries), int(child), key=entry) - 1
-                for child in (children[0], children[-1])
-            )
-        window = read_items(self.path, "<u4", first, last + 1)
-        return first + stretches_of(children.astype(np.uint32), window)
+            entries = range(self._entries)
+            first = bisect_right(entries, start, key=entry) - 1
+            end = bisect_left(entries, stop, lo=first + 1, key=entry)
+        edges = read_items(self.path, "<u4", first, end + 1).astype(np.int64)
+        edges[0], edges[-1] = start, stop
+        return first, edges - start
 
 
 class Hierarchy:
@@ -116,11 +118,12 @@ class Hierarchy:
     def owners(self, entity: str, start: int, stop: int) -> dict[str, Owners]:
         """Who owns the entity's rows from start to stop, at each level up to the root."""
         lineage = self._dictionary.lineage(entity)
-        rows, starts = np.arange(start, stop), np.arange(stop - start)
-        found = {entity: Owners(rows, starts)}
+        edges = np.arange(stop - start + 1)
+        found = {entity: Owners(edges[:-1] + start, edges[:-1])}
         for child, parent in zip(lineage[:0:-1], lineage[-2::-1], strict=True):
-            parents = self.pointers(child).parents(rows)
-            changes = np.flatnonzero(np.diff(parents, prepend=-1))
-            rows, starts = parents[changes], starts[changes]
-            found[parent] = Owners(rows, starts)
+            start, between = self.pointers(child).span(start, stop)
+            stop = start + len(between) - 1
+            edges = between if child == entity else edges[between]
+            with_records = np.flatnonzero(edges[1:] > edges[:-1])
+            found[parent] = Owners(with_records + start, edges[with_records])
         return found

@@ -15,7 +15,7 @@ from rxdb_extractor.source.native.decode import decode_column
 from rxdb_extractor.source.native.paths import DataFiles
 from rxdb_extractor.source.native.pointers import Hierarchy, Rows
 from rxdb_extractor.support import arrays
-from rxdb_extractor.support.stretches import stretch_numbers, stretches_of
+from rxdb_extractor.support.stretches import spread, stretch_numbers
 
 # Also bounds the work between two reports of progress.
 _MAX_BLOCK_AREAS = 256
@@ -69,9 +69,9 @@ class RecordReader:
         for name, entity in table.sequences.items():
             own, scopes = owners[entity], owners[scope]
             firsts = self.hierarchy.first_rows(scope, scopes.rows, entity)
-            sequence = own.rows - firsts[stretches_of(own.starts, scopes.starts)]
-            lengths = np.diff(own.starts, append=length)
-            columns[name] = arrays.from_numbers(np.repeat(sequence.astype(np.int32) + 1, lengths))
+            in_scope = np.diff(np.searchsorted(own.starts, scopes.starts), append=len(own.rows))
+            sequence = own.rows - np.repeat(firsts - 1, in_scope)
+            columns[name] = arrays.from_numbers(spread(sequence, own.starts, length))
         codes = self.codes.of_owners(self._deepest(table), owners)
         for name, entity in table.geography.items():
             indices = arrays.from_numbers(stretch_numbers(owners[entity].starts, length))
