@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rxdb_extractor.cli.main import main
-from rxdb_extractor.slices import keys
+from rxdb_extractor.slices import keys, writer
 from rxdb_extractor.source.native.records import RecordReader
 from support.commands import rxdb
 from support.databases import Ent, Var, areas, build
@@ -23,8 +23,13 @@ def failures(report):
     ]
 
 
-@pytest.mark.parametrize("copies", [1, 5000], ids=["in memory", "streamed"])
-def test_keys_that_repeat_or_do_not_resolve_fail(tmp_path, copies):
+@pytest.mark.parametrize(
+    ("copies", "kept_rows"),
+    [(1, 20_000), (5000, 20_000), (5000, 100)],
+    ids=["small", "streamed", "read back"],
+)
+def test_keys_that_repeat_or_do_not_resolve_fail(tmp_path, monkeypatch, copies, kept_rows):
+    monkeypatch.setattr(writer, "_MAX_KEPT_ROWS", kept_rows)
     people = Ent(
         "PERSON", [4] * copies, [Var("HOMENO", [1, 1, 7, 0] * copies, ranges=[(1, 9)], missing=0)]
     )
@@ -34,12 +39,8 @@ def test_keys_that_repeat_or_do_not_resolve_fail(tmp_path, copies):
     profile["entities"][1]["primary_key"] = "HOMENO"
     profile["foreign_keys"][0] |= {"child_field": "HOMENO", "parent_field": "NUMBER"}
     (tmp_path / "profile.json").write_text(json.dumps(profile))
-    result = rxdb(
-        *("extract", database, "--profile", tmp_path / "profile.json"),
-        *("--selection-code", "1", "--output", tmp_path / "out"),
-        expect=1,
-    )
-    assert result.json["status"] == "fail"
+    flags = ["--profile", tmp_path / "profile.json", "--output", tmp_path / "out"]
+    assert main(list(map(str, ["extract", database, "--selection-code", "1", *flags]))) == 1
     assert load(tmp_path / "out" / "dataset-manifest.json")["validation_status"] == "fail"
     assert failures(rxdb("validate", tmp_path / "out", expect=1).json) == [
         ("unique:HOMENO", 4 * copies, 2, f"missing={copies} duplicates={3 * copies - 2}"),
@@ -68,10 +69,11 @@ def test_a_lost_record_fails_the_source_count(demo, tmp_path, monkeypatch, capsy
 @pytest.mark.parametrize("seed", range(60))
 def test_streaming_proofs_agree_with_sets(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(keys, "_PIECE_ROWS", 7)
+    monkeypatch.setattr(keys, "_GATHERED_PIECES", 2)
     rng = random.Random(seed)
     scopes = rng.sample(["1", "2", "10", "11", "1:1", "ñ"], 3)
     parents = [f"{scope}:{n + 1}" for scope in scopes for n in range(rng.randrange(1, 60))]
-    children = [key for key in parents for _ in range(rng.randrange(3))]
+    children = [key for key in parents for _ in range(rng.randrange(seed % 2, 3))]
     for column in (parents, children):
         for _ in range(rng.choice([0, 0, 1, 3])):
             stray = rng.choice([None, "9:9", rng.choice(parents), rng.choice(parents)])
@@ -88,3 +90,16 @@ def test_streaming_proofs_agree_with_sets(tmp_path, monkeypatch, seed):
     )
     unresolved = keys.count_unresolved(stored("c", children), stored("p", parents))
     assert unresolved == sum(child not in present for child in children)
+
+
+@pytest.mark.parametrize("fewest_children", [0, 1])
+def test_sound_keys_are_proved_without_holding_a_whole_column(monkeypatch, fewest_children):
+    monkeypatch.setattr(keys, "_PIECE_ROWS", 7)
+    monkeypatch.setattr(keys, "_GATHERED_PIECES", 2)
+    monkeypatch.delattr(keys.HeldColumn, "whole")
+    rng = random.Random(1)
+    parents = [f"{scope}:{n + 1}" for scope in ("9", "10", "02") for n in range(200)]
+    children = [key for key in parents for _ in range(rng.randrange(fewest_children, 12))]
+    parents, children = (keys.HeldColumn(pa.chunked_array([c])) for c in (parents, children))
+    assert keys.count_missing_and_distinct(parents) == (0, 600)
+    assert keys.count_unresolved(children, parents) == 0

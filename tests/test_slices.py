@@ -3,11 +3,14 @@
 import hashlib
 import json
 import os
+import random
 import stat
 
 import pyarrow.parquet as pq
 import pytest
 
+from rxdb_extractor.cli.main import main
+from rxdb_extractor.model import tables
 from support.commands import REPOSITORY, refusal, rxdb
 from support.databases import Ent, Var, areas, build, text
 from support.outputs import load, read_file
@@ -176,6 +179,24 @@ def test_sequences_follow_branches_past_childless_parents(tmp_path):
         "c:3",
         "c:3",
     ]
+
+
+@pytest.mark.parametrize("batch_rows", [1, 7, 100])
+def test_keys_go_on_from_batch_to_batch(tmp_path, monkeypatch, batch_rows):
+    monkeypatch.setattr(tables, "_MAX_BATCH_ROWS", batch_rows)
+    rng = random.Random(batch_rows)
+    homes = [0, 120, 0, 0, 1, 30]
+    sizes = [rng.choice([0, 0, 1, 2, 9]) for _ in range(sum(homes))]
+    towns = areas("TOWN", [6], list("abcdeñ"), Ent("HOME", homes, children=[Ent("PERSON", sizes)]))
+    database = build(tmp_path / "db.dicx", towns)
+    flags = ["--selection-entity", "ROOT", "--selection-code", "all"]
+    assert main(["extract", str(database), *flags, "--output", str(tmp_path / "out")]) == 0
+    home_sizes, expected = iter(sizes), []
+    for town, count in zip("abcdeñ", homes, strict=True):
+        of_persons = [home for home in range(1, count + 1) for _ in range(next(home_sizes))]
+        expected += [(f"{town}:{n}", f"{town}:{home}") for n, home in enumerate(of_persons, 1)]
+    persons = read_file(tmp_path / "out" / "person.parquet").to_pydict()
+    assert list(zip(persons["person_key"], persons["home_key"], strict=True)) == expected
 
 
 def test_a_large_area_streams_in_row_groups_with_the_keys_of_its_radios(tmp_path):

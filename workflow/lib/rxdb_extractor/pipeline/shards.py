@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 # One job's time, by a model that is only as exact as scheduling needs.
 _SECONDS_PER_FILE = 0.002
-_SECONDS_PER_BYTE = 5e-9
+_SECONDS_PER_BYTE = 2e-9
 _MAX_SHARD_SECONDS = 120
+# A round of jobs takes this share of the work that is left. The rest evens out their ends.
+_ROUND_SHARE = 0.75
+_TOLERANCE = 1.05
 
 
 def estimate_seconds(files: int, table_bytes: int) -> float:
@@ -17,17 +20,26 @@ def fixed_shards(count: int, size: int) -> list[range]:
 
 
 def balanced_shards(seconds: Sequence[float], workers: int, min_seconds: float) -> list[range]:
-    """Runs of neighbours that shrink towards the end, so the workers finish together.
+    """Runs of neighbours, in rounds of one for each worker that shrink towards the end.
 
-    Jobs start longest first. `min_seconds` keeps a job worth its start-up.
+    Jobs start longest first, so the workers finish together. `min_seconds` keeps a job worth its
+    start-up.
     """
-    shards = []
+    shards: list[range] = []
     remaining = sum(seconds)
+    target = _round_seconds(remaining / workers, min_seconds)
     start, filled = 0, 0.0
     for index, cost in enumerate(seconds):
-        target = min(max(remaining / (1.5 * workers), min_seconds), _MAX_SHARD_SECONDS)
-        if filled and filled + cost / 2 > target:
+        if filled and filled + cost > target * _TOLERANCE:
             shards.append(range(start, index))
             start, filled, remaining = index, 0.0, remaining - filled
+            if len(shards) % workers == 0:
+                target = _round_seconds(remaining / workers, min_seconds)
         filled += cost
     return [*shards, range(start, len(seconds))] if seconds else []
+
+
+def _round_seconds(left_for_each: float, min_seconds: float) -> float:
+    is_last = left_for_each * (1 - _ROUND_SHARE) < min_seconds
+    share = max(left_for_each, min_seconds) if is_last else left_for_each * _ROUND_SHARE
+    return min(share, _MAX_SHARD_SECONDS)

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from rxdb_extractor.support import arrays
 
 _PIECE_ROWS = 1 << 14
+_GATHERED_PIECES = 16
 
 
 class Column(Protocol):
@@ -97,20 +98,40 @@ def _proves_resolved(children: Column, parents: Column) -> bool:
     """Children that follow their parents' order resolve in one pass over both."""
     windows = parents.pieces()
     window = next(windows, None)
-    for piece in children.pieces():
-        if piece.null_count:
-            return False
-        pending = _without_repeats(piece)
-        while window is not None:
-            pending = pending.filter(pc.invert(pc.is_in(pending, window)))
-            if not len(pending):
-                break
-            window = next(windows, None)
-        else:
-            return False
+    for pending in _without_repeats(children):
+        while len(pending):
+            if window is None or pending.null_count:
+                return False
+            found = _count_leading(pending[: len(window) + 1], window)
+            pending = pending[found:]
+            if len(pending) and found <= len(window):
+                window = next(windows, None)
     return True
 
 
-def _without_repeats(piece: pa.Array) -> pa.Array:
-    differs = arrays.to_numbers(pc.not_equal(piece[:-1], piece[1:]))
-    return arrays.take(piece, np.append(0, np.flatnonzero(differs) + 1))
+def _count_leading(values: pa.Array, window: pa.Array) -> int:
+    """How many of the values, from the first on, are in the window."""
+    # Where every parent has children, nothing needs hashing.
+    if values[: len(window)].equals(window[: len(values)]):
+        return min(len(values), len(window))
+    found = arrays.to_numbers(pc.is_in(values, window))
+    return len(values) if found.all() else int(found.argmin())
+
+
+def _without_repeats(column: Column) -> Iterator[pa.Array]:
+    """The values that differ from the one before, gathered so that few windows are hashed twice."""
+    gathered: list[pa.Array] = []
+    last = None
+    for piece in column.pieces():
+        if piece.null_count:
+            yield piece
+            return
+        later = arrays.to_numbers(pc.not_equal(piece[1:], piece[:-1]))
+        differs = np.append(piece[0].as_py() != last, later)
+        gathered.append(arrays.take(piece, np.flatnonzero(differs)))
+        last = piece[-1].as_py()
+        if sum(map(len, gathered)) >= _GATHERED_PIECES * _PIECE_ROWS:
+            yield pa.concat_arrays(gathered)
+            gathered = []
+    if gathered:
+        yield pa.concat_arrays(gathered)
