@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from zipfile import ZipFile
 
 import pytest
 import yaml
@@ -68,7 +69,7 @@ def install(what, folder):
 
 @pytest.fixture(scope="module")
 def from_git(clone, tmp_path_factory):
-    return install(f"git+{clone.as_uri()}@v0.2.0", tmp_path_factory.mktemp("site"))
+    return install(f"git+{clone.as_uri()}", tmp_path_factory.mktemp("site"))
 
 
 def assert_runs(environment, demo, demo_run, tmp_path):
@@ -109,15 +110,57 @@ def test_as_a_module_with_a_downstream_rule(clone, from_git, demo, demo_run, tmp
     assert "Nothing to be done" in run_module(tmp_path, snakefile, demo, env=from_git).text
 
 
-def test_a_fetched_workflow_refuses_another_core(clone, from_git, demo, tmp_path):
+def test_a_fetched_workflow_never_runs_another_core(clone, from_git, demo, tmp_path):
     site = shutil.copytree(from_git["PYTHONPATH"], tmp_path / "site")
     version = site / "rxdb_extractor" / "__init__.py"
     version.write_text(version.read_text().replace('"0.2.0"', '"0.2.1.dev0"'))
+    environment = from_git | {"PYTHONPATH": str(site)}
     snakefile = f"gitfile('{clone}', path='workflow/Snakefile', tag='v0.2.0')"
-    result = run_module(
-        tmp_path, snakefile, demo, env=from_git | {"PYTHONPATH": str(site)}, expect=1
-    )
+    run_module(tmp_path, snakefile, demo, env=environment)
+    assert "0.2.1" not in (tmp_path / "census" / "CITATION.md").read_text()
+
+    workflow = tmp_path / "Snakefile"
+    workflow.write_text("import rxdb_extractor\n" + workflow.read_text())
+    result = run([*SNAKEMAKE, "--cores", 2], cwd=tmp_path, env=environment, expect=1)
     assert "0.2.1.dev0 is installed" in result.text
+
+
+@pytest.mark.catalog
+@pytest.mark.parametrize(
+    "flags", [[], pytest.param(["--sdm", "conda"], marks=pytest.mark.conda)], ids=["plain", "conda"]
+)
+def test_by_the_workflow_catalogs_instructions(clone, demo, demo_run, tmp_path, flags):
+    """Only Snakemake and Snakedeploy are installed. git takes the clone for the GitHub address."""
+    tools, project = tmp_path / "tools", tmp_path / "project"
+    run([sys.executable, "-m", "venv", tools])
+    pins = REPOSITORY / "envs" / "requirements.txt"
+    run([tools / "bin" / "pip", "install", "--constraint", pins, "snakemake", "snakedeploy"])
+    address = "https://github.com/example/rxdb-extractor"
+    environment = os.environ | {
+        "PYTHONPATH": "",
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"url.{clone.as_uri()}.insteadOf",
+        "GIT_CONFIG_VALUE_0": address,
+    }
+
+    def tool(name, *arguments):
+        return run([tools / "bin" / name, *arguments], cwd=project, env=environment)
+
+    project.mkdir()
+    tool("snakedeploy", "deploy-workflow", address, ".", "--tag", "v0.2.0")
+    config = project / "config" / "config.yaml"
+    config.write_text(config.read_text().replace("database:", f"database: {demo}"))
+    assert "PASS: 20 partitions" in tool("snakemake", "--cores", "all", *flags).stderr
+    assert slice_hashes(project / "results" / "demo") == slice_hashes(demo_run)
+    again = tool("snakemake", "--cores", "all", *flags)
+    assert "Nothing to be done" in again.text
+    assert "Installing" not in again.text
+    tool("snakemake", "report", "--cores", "all", *flags)
+    tool("snakemake", "--report", "report.zip")
+    with ZipFile(project / "report.zip") as report:
+        assert any("/data/raw/" in name for name in report.namelist())
+    assert "pyarrow" not in tool("pip", "list").stdout
 
 
 def test_the_version_is_the_same_everywhere():

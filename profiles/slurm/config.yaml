@@ -12,7 +12,7 @@ max-threads: 2
 # Shared file systems are slow to show new files.
 latency-wait: 60
 
-# Needs no accounting database.
+# Needs no accounting database. A job that squeue has forgotten is judged by its output.
 slurm-status-command: squeue
 
 # Uncomment if your cluster has no defaults for these.

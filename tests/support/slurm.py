@@ -30,7 +30,7 @@ MpiDefault=none
 SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
-MinJobAge=3600
+MinJobAge={remembers_seconds}
 EnforcePartLimits=ALL
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
 PartitionName=test Nodes=ALL Default=YES MaxTime=INFINITE State=UP
@@ -63,7 +63,7 @@ def _daemon(folder, environment, name, *arguments):
 
 
 @contextmanager
-def slurm_cluster(folder):
+def slurm_cluster(folder, remembers_seconds=3600):
     """Gives the environment in which SLURM's commands reach this cluster."""
     for name in ("state", "spool", "bin"):
         (folder / name).mkdir()
@@ -73,6 +73,7 @@ def slurm_cluster(folder):
             host=socket.gethostname().split(".")[0],
             user=psutil.Process().username(),
             folder=folder,
+            remembers_seconds=remembers_seconds,
             controller_port=_free_port(),
             node_port=_free_port(),
         )
