@@ -115,9 +115,10 @@ class Hierarchy:
             rows = self.pointers(name).first_children(rows)
         return rows
 
-    def owners(self, entity: str, start: int, stop: int) -> dict[str, Owners]:
-        """Who owns the entity's rows from start to stop, at each level up to the root."""
+    def owners(self, entity: str, start: int, stop: int, top: str = "") -> dict[str, Owners]:
+        """Who owns the entity's rows from start to stop, at each level up to `top` or the root."""
         lineage = self._dictionary.lineage(entity)
+        lineage = lineage[lineage.index(top) if top else 0 :]
         edges = np.arange(stop - start + 1)
         found = {entity: Owners(edges[:-1] + start, edges[:-1])}
         for child, parent in zip(lineage[:0:-1], lineage[-2::-1], strict=True):

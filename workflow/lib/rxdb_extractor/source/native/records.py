@@ -13,7 +13,7 @@ from rxdb_extractor.source.native import layout
 from rxdb_extractor.source.native.area_codes import AreaCodes
 from rxdb_extractor.source.native.decode import decode_column
 from rxdb_extractor.source.native.paths import DataFiles
-from rxdb_extractor.source.native.pointers import Hierarchy, Rows
+from rxdb_extractor.source.native.pointers import Hierarchy, Owners, Rows
 from rxdb_extractor.support import arrays
 from rxdb_extractor.support.stretches import spread, stretch_numbers
 
@@ -30,7 +30,7 @@ class RecordReader:
 
     def batches(self, table: Table, scope: str, start: int, stop: int) -> Iterator[pa.RecordBatch]:
         for first in range(start, stop, table.batch_rows):
-            yield self._batch(table, scope, first, min(first + table.batch_rows, stop))
+            yield self.batch(table, scope, first, min(first + table.batch_rows, stop))
 
     def blocks(self, contract: Contract, areas: Sequence[Area]) -> Iterator[Block]:
         """Group small neighbours, as one decoding of many areas costs little more than of one."""
@@ -62,27 +62,45 @@ class RecordReader:
             yield _Block(self, contract.identity_scope, areas[first:end], by_entity)
             first = end
 
-    def _batch(self, table: Table, scope: str, start: int, stop: int) -> pa.RecordBatch:
-        length = stop - start
-        owners = self.hierarchy.owners(table.entity, start, stop)
+    def batch(self, table: Table, scope: str, start: int, stop: int) -> pa.RecordBatch:
+        """Some rows of the table's columns. Only the files of those columns are read."""
         columns = {}
-        for name, entity in table.sequences.items():
-            own, scopes = owners[entity], owners[scope]
-            firsts = self.hierarchy.first_rows(scope, scopes.rows, entity)
-            in_scope = np.diff(np.searchsorted(own.starts, scopes.starts), append=len(own.rows))
-            sequence = own.rows - np.repeat(firsts - 1, in_scope)
-            columns[name] = arrays.from_numbers(spread(sequence, own.starts, length))
-        codes = self.codes.of_owners(self._deepest(table), owners)
-        for name, entity in table.geography.items():
-            indices = arrays.from_numbers(stretch_numbers(owners[entity].starts, length))
-            columns[name] = pa.DictionaryArray.from_arrays(indices, codes[entity], safe=False)
+        if table.sequences or table.geography:
+            top = self.dictionary.root.name if table.geography else scope
+            owners = self.hierarchy.owners(table.entity, start, stop, top)
+            for name, entity in table.sequences.items():
+                columns[name] = self._sequence(entity, scope, owners, stop - start)
+            if table.geography:
+                columns |= self._geography(table, owners, stop - start)
         for column in table.stored:
             name = column.variable.name
             path = self.files.require(layout.storage_of(column.variable).path, name)
             columns[name], mask = decode_column(path, column, self.dictionary.encoding, start, stop)
             if column.mask:
                 columns[column.mask] = mask
+        if not columns:
+            # A batch without columns still has to say how many rows it stands for.
+            return pa.RecordBatch.from_arrays([pa.nulls(stop - start)], ["row"]).select([])
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+    def _sequence(self, entity: str, scope: str, owners: dict[str, Owners], rows: int) -> pa.Array:
+        """For each row, the number within its scope of the `entity` that owns it, from 1."""
+        own, scopes = owners[entity], owners[scope]
+        firsts = self.hierarchy.first_rows(scope, scopes.rows, entity)
+        in_scope = np.diff(np.searchsorted(own.starts, scopes.starts), append=len(own.rows))
+        sequence = own.rows - np.repeat(firsts - 1, in_scope)
+        return arrays.from_numbers(spread(sequence, own.starts, rows))
+
+    def _geography(self, table: Table, owners: dict[str, Owners], rows: int) -> dict[str, pa.Array]:
+        codes = self.codes.of_owners(self._deepest(table), owners)
+        return {
+            name: pa.DictionaryArray.from_arrays(
+                arrays.from_numbers(stretch_numbers(owners[entity].starts, rows)),
+                codes[entity],
+                safe=False,
+            )
+            for name, entity in table.geography.items()
+        }
 
     def _deepest(self, table: Table) -> str:
         return max(table.geography.values(), key=lambda name: len(self.dictionary.lineage(name)))
