@@ -3,6 +3,7 @@
 
 database:
 output_root:
+unpack_root:
 profile:
 selection_entity:
 partitions:
@@ -12,6 +13,7 @@ resume:
 source_hash:
 controls:
 encoding:
+skip_unreadable:
 
 # For .rxdb databases.
 batch_width:

@@ -9,12 +9,16 @@ from typing import Any, NamedTuple
 from rxdb_extractor.support.bundle import check_schema
 from rxdb_extractor.support.errors import RxdbError, suggest
 
-_PATH_SETTINGS = ("database", "output_root", "profile", "partitions", "controls", "engine_library")
+_PATH_SETTINGS = (
+    *("database", "output_root", "unpack_root"),
+    *("profile", "partitions", "controls", "engine_library"),
+)
 
 
 class Settings(NamedTuple):
     database: str = "resources/demo/demo.dicx"
     output_root: str | None = None
+    unpack_root: str = "resources"
     profile: str | None = None
     selection_entity: str | None = None
     partitions: str | None = None
@@ -24,6 +28,7 @@ class Settings(NamedTuple):
     source_hash: str | None = None
     controls: str | None = None
     encoding: str | None = None
+    skip_unreadable: bool = False
     batch_width: int | None = None
     engine_library: str | None = None
     bridge: str | None = None
@@ -33,7 +38,10 @@ class Settings(NamedTuple):
 
     @property
     def root(self) -> Path:
-        return Path(self.output_root or Path("results", Path(self.database).stem))
+        if self.output_root:
+            return Path(self.output_root)
+        database = Path(os.path.abspath(self.database))
+        return Path("results", database.name if database.is_dir() else database.stem)
 
     @property
     def bridge_command(self) -> list[str]:

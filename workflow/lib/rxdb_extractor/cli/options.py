@@ -7,8 +7,8 @@ from typing import Any
 from rxdb_extractor.settings import Settings
 
 ENGINE_SETTINGS = ("engine_library", "bridge", "persistent_bridge", "bridge_timeout")
-SOURCE_SETTINGS = ("encoding", *ENGINE_SETTINGS)
-CONTRACT_SETTINGS = ("profile", "selection_entity")
+SOURCE_SETTINGS = ("encoding", "unpack_root", *ENGINE_SETTINGS)
+CONTRACT_SETTINGS = ("profile", "selection_entity", "skip_unreadable")
 
 
 def positive_int(text: str) -> int:
@@ -29,6 +29,7 @@ def _flag(metavar: str, summary: str, kind: Any = str) -> dict[str, Any]:
 
 _FLAGS = {
     "output_root": _flag("DIR", "the folder to write to (default: results/<database name>)"),
+    "unpack_root": _flag("DIR", "the folder to unpack a ZIP into (default: resources)"),
     "profile": _flag("FILE", "a JSON or YAML profile (default: derived from the dictionary)"),
     "selection_entity": _flag("ENTITY", "the entity whose areas become partitions"),
     "partitions": _flag("FILE", "an inventory of areas (default: every area)"),
@@ -37,6 +38,10 @@ _FLAGS = {
     "source_hash": _flag("HASH", "the hash that the source must have"),
     "controls": _flag("FILE", "a table of official figures that the run must meet"),
     "encoding": _flag("NAME", "the text's encoding: cp1252, cp850, utf-8 or latin-1"),
+    "skip_unreadable": {
+        "action": "store_true",
+        "help": "leave out the variables whose files are absent or short",
+    },
     "batch_width": _flag("N", "variables in one engine query (default: 5)", positive_int),
     "engine_library": _flag("FILE", "the RedEngine library (default: that of redatamx)"),
     "bridge": _flag("CMD", "reach the engine through this protocol-1 bridge"),
@@ -52,7 +57,7 @@ def add_settings(parser: ArgumentParser, *keys: str) -> None:
 
 def add_database(parser: ArgumentParser, *keys: str) -> None:
     """The database, what opens it, and further settings."""
-    parser.add_argument("database", help="the dictionary: a .dic, .dicx or .rxdb file")
+    parser.add_argument("database", help="a .dic, .dicx or .rxdb file, or its folder or ZIP")
     add_settings(parser, *keys, *SOURCE_SETTINGS)
 
 

@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="DB",
         help="also compare every value with this database",
     )
-    add_settings(parser, "profile", *SOURCE_SETTINGS)
+    add_settings(parser, "profile", "skip_unreadable", *SOURCE_SETTINGS)
     add_workers(parser)
 
 

@@ -7,11 +7,17 @@ from pathlib import Path
 from rxdb_extractor.contract.codes import OVERRIDES, stored_column
 from rxdb_extractor.contract.derive import derive_profile
 from rxdb_extractor.contract.names import ColumnNames
-from rxdb_extractor.contract.profile import read_profile, with_selection
+from rxdb_extractor.contract.profile import read_profile, with_selection, without_variables
 from rxdb_extractor.model.dictionary import Entity, Variable
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
 from rxdb_extractor.settings import Settings
-from rxdb_extractor.source.interface import FALLBACK, QueriedSource, Source, quick_row_count
+from rxdb_extractor.source.interface import (
+    FALLBACK,
+    QueriedSource,
+    Source,
+    quick_row_count,
+    unreadable_files,
+)
 from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.errors import RxdbError, suggest
 
@@ -29,9 +35,20 @@ def contract_for(source: Source, settings: Settings) -> Contract:
     try:
         _arrange(source, profile)
         selection = settings.selection_entity or profile["selection_entity"]
-        return compile_contract(source, with_selection(profile, source.dictionary, selection))
+        profile = with_selection(profile, source.dictionary, selection)
+        if settings.skip_unreadable:
+            profile = without_variables(profile, source.dictionary, _skippable(source))
+        return compile_contract(source, profile)
     except RxdbError as error:
         raise RxdbError(f"{settings.profile}: {error}" if settings.profile else error) from None
+
+
+def _skippable(source: Source) -> dict[str, list[str]]:
+    variables = defaultdict(list)
+    for file in unreadable_files(source):
+        if file.variable and not file.essential:
+            variables[file.entity].append(file.variable)
+    return variables
 
 
 def _arrange(source: Source, profile: Document) -> None:
@@ -186,7 +203,7 @@ class _Compiler:
 
     def _blocked(self, entity: Entity, spec: Document) -> tuple[str, ...]:
         variables = (self._variable(entity, name) for name in spec.get("blocked_variables", []))
-        return tuple(f"{entity.name}.{variable.name}" for variable in variables)
+        return tuple(dict.fromkeys(f"{entity.name}.{variable.name}" for variable in variables))
 
     def _stored_columns(self, entity: Entity, spec: Document) -> tuple[StoredColumn, ...]:
         wanted = entity.variables

@@ -30,6 +30,27 @@ def _without_blanks(mapping: Any) -> Any:
     return {key: value for key, value in mapping.items() if value is not None or key == "variables"}
 
 
+def without_variables(
+    profile: Document, dictionary: Dictionary, unwanted: dict[str, list[str]]
+) -> Document:
+    """The profile with these variables blocked too. They are listed by entity."""
+    areas = list(profile.get("areas", []))
+    listed = {dictionary.entity(spec["entity"]).name for spec in areas}
+    levels = dictionary.lineage(profile["identity_scope"])
+    areas += [{"entity": name} for name in levels if name in unwanted and name not in listed]
+
+    def blocking(spec: Document) -> Document:
+        entity = dictionary.entity(spec["entity"]).name
+        if entity not in unwanted:
+            return spec
+        more = [f"{entity}.{variable}" for variable in unwanted[entity]]
+        blocked = dict.fromkeys([*spec.get("blocked_variables", []), *more])
+        return spec | {"blocked_variables": list(blocked)}
+
+    profile = profile | {"entities": list(map(blocking, profile["entities"]))}
+    return profile | {"areas": list(map(blocking, areas))} if areas else profile
+
+
 def _about_variables(spec: Document) -> Document:
     keys = ("variables", "blocked_variables", *OVERRIDES)
     return {key: spec[key] for key in keys if key in spec and (spec[key] or key == "variables")}

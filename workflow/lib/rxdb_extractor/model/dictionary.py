@@ -139,6 +139,11 @@ class Dictionary:
         return [entity for entity in self.entities if self.is_below(entity.name, ancestor)]
 
 
+def with_line_breaks(documentation: str) -> str:
+    """Redatam writes a line break as `#\\#n`."""
+    return documentation.replace("#\\#n", "\n").replace("\r\n", "\n").strip()
+
+
 def json_number(value: Decimal | None) -> int | float | None:
     if value is None:
         return None

@@ -10,6 +10,7 @@ from rxdb_extractor.model.dictionary import Dictionary, Variable
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.errors import RxdbError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -35,6 +36,22 @@ class ColumnType(NamedTuple):
     type: str
     nullable: bool
     has_states: bool
+
+
+class Unreadable(NamedTuple):
+    """A variable's file, or with no variable an entity's pointers, that cannot be read.
+
+    A run cannot do without one that is `essential`.
+    """
+
+    entity: str
+    variable: str | None
+    problem: str
+    essential: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.entity}.{self.variable}" if self.variable else f"{self.entity}'s pointers"
 
 
 class Block(Protocol):
@@ -111,6 +128,26 @@ class QueriedSource(Protocol):
         """A derived profile, with what is guessed marked and what is out of reach blocked."""
 
 
+@runtime_checkable
+class FileSource(Protocol):
+    """A source whose files we read ourselves, so that it can tell what is wrong with them."""
+
+    def unreadable(self) -> list[Unreadable]: ...
+
+    def shared_files(self) -> dict[str, list[str]]:
+        """The variables that name one file, by that file."""
+
+    def repeated_codes(self) -> dict[str, int]:
+        """How many areas have the code of an earlier one, by entity."""
+
+
+def unreadable_files(source: Source) -> list[Unreadable]:
+    return source.unreadable() if isinstance(source, FileSource) else []
+
+
 def quick_row_count(source: Source, entity: str) -> int | None:
-    """The entity's records, if counting them takes no query."""
-    return None if isinstance(source, QueriedSource) else source.row_count(entity)
+    """The entity's records, if counting them takes no query and its pointers are sound."""
+    try:
+        return None if isinstance(source, QueriedSource) else source.row_count(entity)
+    except RxdbError:
+        return None

@@ -4,7 +4,14 @@ from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
 
-from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable, json_number
+from rxdb_extractor.model.dictionary import (
+    Dictionary,
+    Entity,
+    Storage,
+    Variable,
+    json_number,
+    with_line_breaks,
+)
 from rxdb_extractor.model.meanings import is_categorical, no_answer_codes
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
@@ -67,11 +74,12 @@ def _describe_table(stored_as: str | None, table: Table) -> Document:
 
 
 def _describe_column(column: StoredColumn) -> Document:
-    variable = column.variable
+    variable, storage = column.variable, column.variable.storage
     return {field: getattr(variable, field) for field in _VARIABLE_FIELDS} | {
         "type": column.type,
         "nullable": column.nullable,
         "mask": column.mask,
+        "width": storage.size if storage and storage.format == "CHR" else None,
         "ranges": [[json_number(low), json_number(high)] for low, high in variable.ranges],
         "not_applicable": json_number(column.states.not_applicable),
         "missing": json_number(column.states.missing),
@@ -152,7 +160,9 @@ def _column(entry: Document) -> StoredColumn:
         *(None if entry[state] is None else Decimal(str(entry[state])) for state in States._fields)
     )
     variable = Variable(
-        **{field: entry[field] for field in _VARIABLE_FIELDS},
+        **{field: entry[field] for field in _VARIABLE_FIELDS if field != "documentation"},
+        documentation=with_line_breaks(entry["documentation"]),
+        storage=Storage("CHR", entry["width"], "") if entry.get("width") else None,
         ranges=tuple((Decimal(str(low)), Decimal(str(high))) for low, high in entry["ranges"]),
         not_applicable=states.not_applicable,
         missing=states.missing,

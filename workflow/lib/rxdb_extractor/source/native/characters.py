@@ -28,7 +28,7 @@ def read_text(path: Path, variable: Variable, encoding: str, start: int, stop: i
     if raw.max(initial=0) < 128:
         texts = arrays.from_utf8(raw, widths)
     elif encoding == "utf-8":
-        texts = arrays.from_utf8(raw, widths)
+        texts = arrays.from_utf8(_without_cut_characters(raw, storage.size), widths)
         try:
             texts.validate(full=True)
         except pa.ArrowInvalid:
@@ -43,6 +43,16 @@ def read_text(path: Path, variable: Variable, encoding: str, start: int, stop: i
         lengths = utf8_sizes[raw].reshape(-1, storage.size).sum(axis=1, dtype=np.int32)
         texts = arrays.from_utf8(decoded.encode(), lengths)
     return pc.ascii_rtrim(texts, characters=_PADDING)
+
+
+def _without_cut_characters(raw: Numbers, width: int) -> Numbers:
+    """Text that was cut to fit its width may end in part of a UTF-8 character. That becomes `?`."""
+    cells = raw.reshape(-1, width)
+    # A first byte from C0, E0 or F0 begins a character of more than 1, 2 or 3 bytes.
+    for kept, lowest in list(enumerate((0xC0, 0xE0, 0xF0), 1))[:width]:
+        cut = (cells[:, -kept] >= lowest) & (cells[:, width - kept + 1 :] >> 6 == 2).all(axis=1)
+        cells[cut, -kept:] = np.frombuffer(b"?".ljust(kept), np.uint8)
+    return raw
 
 
 def written_numbers(

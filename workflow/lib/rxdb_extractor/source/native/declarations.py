@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
 
-from rxdb_extractor.model.dictionary import Entity, Kind, Storage, Variable
+from rxdb_extractor.model.dictionary import Entity, Kind, Storage, Variable, with_line_breaks
 from rxdb_extractor.support import limits
 
 _KINDS: dict[str, Kind] = {"": "integer", "INTEGER": "integer", "REAL": "real", "STRING": "string"}
@@ -64,6 +64,7 @@ def declare_variable(
     kind = _KINDS.get(data_type.upper())
     if kind is None:
         raise DeclarationError(f"the data type {data_type[:20]!r} is unknown")
+    described = replace(described, documentation=with_line_breaks(described.documentation))
     if kind == "string":
         return replace(described, kind=kind)
     places = int(parse_number(decimals or "0", "the number of decimals"))
@@ -113,7 +114,11 @@ def _in_value_units(variable: Variable) -> Variable:
 def declare_entity(entity: Entity) -> Entity:
     """An area is selected by its code, so the root and an entity with no code are not areas."""
     has_code = entity.parent is not None and entity.find(entity.code_variable) is not None
-    return replace(entity, selectable=entity.selectable and has_code)
+    return replace(
+        entity,
+        selectable=entity.selectable and has_code,
+        documentation=with_line_breaks(entity.documentation),
+    )
 
 
 def check_size(origin: str, depth: int, entities: int, variables: int) -> None:

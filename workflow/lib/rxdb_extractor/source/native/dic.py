@@ -4,18 +4,21 @@ It is read by structure: its padding holds stale memory that looks like declarat
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable
+from rxdb_extractor.model.dictionary import Dictionary, Entity, Storage, Variable
 from rxdb_extractor.source.native import declarations
 from rxdb_extractor.source.native.cursor import Cursor
 from rxdb_extractor.source.native.declarations import DeclarationError
-from rxdb_extractor.source.native.text import DEFAULT_ENCODING
+from rxdb_extractor.source.native.text import DEFAULT_ENCODING, EncodingChooser
 from rxdb_extractor.support import limits
 from rxdb_extractor.support.errors import RxdbError
 
 _VERSION = bytes([2, 5, 0, 0])
+_ENCODINGS = ["utf-8", "cp1252", "cp850"]
 _DECLARATION = re.compile(r"\s*DATASET\s+(\w+)\s+'(.*)'(?:\s+SIZE\s+(\d+))?\s*", re.I)
 _OPTION = re.compile(r"\b(MISSING|NOTAPPLICABLE|DECIMALS|ALIAS|GROUP)\s+(\S+)", re.I)
 
@@ -41,7 +44,7 @@ class _RawEntity(NamedTuple):
     variables: list[_RawVariable]
 
 
-def parse_dic(data: bytes, path: Path, encoding: str | None) -> Dictionary:
+def parse_dic(data: bytes, path: Path, choose_encoding: EncodingChooser) -> Dictionary:
     if data[:4] != _VERSION:
         raise RxdbError(
             f"{path}: this .dic is of version {data[:4].hex(' ') or 'none'}, and only "
@@ -59,7 +62,7 @@ def parse_dic(data: bytes, path: Path, encoding: str | None) -> Dictionary:
         raise cursor.error("there is a second root entity")
     labels = sum(v.value_labels.count(b"\t") for entity in entities for v in entity.variables)
     limits.check_limit(path, labels, limits.MAX_VALUE_LABELS, "value labels")
-    encoding = encoding or _detect_encoding(entities)
+    encoding = choose_encoding(_ENCODINGS, _labels(entities), _text_storages(entities))
     return Dictionary(
         file_name=path.name,
         entities=tuple(_entity(raw, encoding, path) for raw in entities),
@@ -105,20 +108,28 @@ def _read_variable(cursor: Cursor, what: str) -> _RawVariable:
     return _RawVariable(*texts)
 
 
-def _detect_encoding(entities: list[_RawEntity]) -> str:
-    labels = b"\n".join(
+def _labels(entities: list[_RawEntity]) -> bytes:
+    return b"\n".join(
         [entity.texts["label"] for entity in entities]
         + [v.label + b"\n" + v.value_labels for entity in entities for v in entity.variables]
     )
-    # Plain ASCII labels say nothing about the text in the data files.
-    if labels.isascii():
-        return DEFAULT_ENCODING
-    import codecs
 
-    import chardet
 
-    detected = chardet.detect(labels, include_encodings=["utf-8", "cp1252", "cp850"])
-    return codecs.lookup(detected["encoding"] or DEFAULT_ENCODING).name
+def _text_storages(entities: list[_RawEntity]) -> Iterator[Storage]:
+    for variable in (variable for entity in entities for variable in entity.variables):
+        # A faulty declaration is reported later, with its variable's name.
+        with suppress(DeclarationError):
+            storage = _storage(_text(variable.declaration, DEFAULT_ENCODING))
+            if storage.format == "CHR":
+                yield storage
+
+
+def _storage(declared: str) -> Storage:
+    declaration = _DECLARATION.fullmatch(declared)
+    if declaration is None:
+        raise DeclarationError(f"{declared[:60]!r} does not declare a data file")
+    data_format, path, size = declaration.groups("")
+    return declarations.declare_storage(data_format, size, path)
 
 
 def _text(raw: bytes, encoding: str) -> str:
@@ -148,10 +159,6 @@ def _entity(raw: _RawEntity, encoding: str, path: Path) -> Entity:
 
 def _variable(raw: _RawVariable, encoding: str) -> Variable:
     text = {field: _text(value, encoding) for field, value in raw._asdict().items()}
-    declaration = _DECLARATION.fullmatch(text["declaration"])
-    if declaration is None:
-        raise DeclarationError(f"{text['declaration'][:60]!r} does not declare a data file")
-    data_format, path, size = declaration.groups("")
     options = {option[1].upper(): option[2] for option in _OPTION.finditer(text["options"])}
     labelled = (entry.strip().partition(" ") for entry in text["value_labels"].split("\t"))
     described = Variable(
@@ -164,7 +171,7 @@ def _variable(raw: _RawVariable, encoding: str) -> Variable:
         categories=tuple(
             (code, label.strip()) for code, _, label in labelled if code and code.isprintable()
         ),
-        storage=declarations.declare_storage(data_format, size, path),
+        storage=_storage(text["declaration"]),
     )
     low, _, high = text["range"].upper().partition(" TO ")
     return declarations.declare_variable(

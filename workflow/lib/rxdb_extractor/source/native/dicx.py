@@ -10,12 +10,14 @@ from defusedxml.ElementTree import XMLParser
 from rxdb_extractor.model.dictionary import Dictionary, Entity, Variable
 from rxdb_extractor.source.native import declarations
 from rxdb_extractor.source.native.declarations import DeclarationError
-from rxdb_extractor.source.native.text import DEFAULT_ENCODING
+from rxdb_extractor.source.native.text import EncodingChooser
 from rxdb_extractor.support import limits
 from rxdb_extractor.support.errors import RxdbError
 
 # Entities nest, and the deepest one's variables have a few levels of their own.
 _MAX_XML_DEPTH = limits.MAX_NESTING + 8
+# The format is younger than DOS, and a few short names could be mistaken for its CP850.
+_ENCODINGS = ["utf-8", "cp1252"]
 
 
 class _ShallowTree(TreeBuilder):
@@ -37,7 +39,7 @@ class _ShallowTree(TreeBuilder):
         return super().end(tag)
 
 
-def parse_dicx(data: bytes, path: Path, encoding: str | None) -> Dictionary:
+def parse_dicx(data: bytes, path: Path, choose_encoding: EncodingChooser) -> Dictionary:
     markup = data.count(b"<") + data.count(b"=")
     limits.check_limit(path, markup, limits.MAX_XML_TAGS, "XML tags and attributes")
     parser = XMLParser(target=_ShallowTree(path), forbid_dtd=True)
@@ -55,12 +57,14 @@ def parse_dicx(data: bytes, path: Path, encoding: str | None) -> Dictionary:
         raise RxdbError(f"{path}: not a REDATAM dictionary: it has no redDictionary_XML/root.")
     entities: list[Entity] = []
     _read_entity(root, [], path, entities)
+    storages = (variable.storage for entity in entities for variable in entity.variables)
+    texts = (storage for storage in storages if storage and storage.format == "CHR")
     return Dictionary(
         file_name=path.name,
         entities=tuple(entities),
         label=_text(document, "general/label"),
         # The XML's own encoding says nothing about the text in the data files.
-        encoding=encoding or DEFAULT_ENCODING,
+        encoding=choose_encoding(_ENCODINGS, b"", texts),
     )
 
 

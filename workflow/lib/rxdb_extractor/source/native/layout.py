@@ -10,9 +10,25 @@ def storage_of(variable: Variable) -> Storage:
 
 
 def is_signed(variable: Variable) -> bool:
-    """INT and LNG are signed only where the dictionary declares something negative."""
+    """INT and LNG are signed where something negative is declared, and so is an LNG with no range.
+
+    A declared number too large for a signed value shows that the variable is not.
+    """
+    storage = storage_of(variable)
+    if storage.format not in ("INT", "LNG"):
+        return False
+    if _declares_negative(variable):
+        return True
+    declared = [variable.not_applicable, variable.missing, *(high for _, high in variable.ranges)]
+    if any((number or 0) >= 2 ** (bit_width(storage) - 1) for number in declared):
+        return False
+    labels_negative = any(code.startswith("-") for code, _ in variable.categories)
+    return labels_negative or (storage.format == "LNG" and not variable.ranges)
+
+
+def _declares_negative(variable: Variable) -> bool:
     declared = [variable.not_applicable, variable.missing, *(low for low, _ in variable.ranges)]
-    return storage_of(variable).format in ("INT", "LNG") and any((n or 0) < 0 for n in declared)
+    return any((number or 0) < 0 for number in declared)
 
 
 def value_type(variable: Variable) -> str:
@@ -23,7 +39,10 @@ def value_type(variable: Variable) -> str:
         return "double"
     if storage.format == "CHR":
         return "int32" if storage.size <= 9 else "int64"
-    return "int32" if bit_width(storage) < 32 or is_signed(variable) else "int64"
+    is_narrow = bit_width(storage) < 32 or (
+        storage.format == "LNG" and _declares_negative(variable)
+    )
+    return "int32" if is_narrow else "int64"
 
 
 def bytes_needed(storage: Storage, rows: int) -> int:

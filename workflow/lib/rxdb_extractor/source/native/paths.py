@@ -12,10 +12,16 @@ from rxdb_extractor.support.limits import MAX_PATH_LENGTH, check_limit
 
 # Only these are opened, so that a dictionary cannot pull other files into the output.
 _REDATAM_SUFFIXES = (".ptr", ".rbf")
-_DATA_SUFFIXES = (*_REDATAM_SUFFIXES, ".bin")
+DATA_SUFFIXES = (*_REDATAM_SUFFIXES, ".bin")
+
+WHERE_FILES_GO = (
+    "Put an absent file in the dictionary's folder or below; its name must end in .ptr, .rbf or "
+    ".bin, and a link must lead to a .ptr or .rbf file."
+)
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
+    """A name as Windows and macOS compare it."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -40,26 +46,25 @@ class DataFiles:
         path = self.find(declared)
         if path is None:
             raise RxdbError(
-                f"{self._dictionary}: the file of {purpose} is absent: '{declared}'. Put it in "
-                "the dictionary's folder or below; its name must end in .ptr, .rbf or .bin, "
-                "and a link must lead to a .ptr or .rbf file."
+                f"{self._dictionary}: the file of {purpose} is absent: '{declared}'. "
+                + WHERE_FILES_GO
             )
         return path
 
     def _is_data_file(self, path: Path) -> bool:
         """Judged by where links and `..` really lead."""
-        if path.suffix.lower() not in _DATA_SUFFIXES or not os.path.isfile(path):
+        if path.suffix.lower() not in DATA_SUFFIXES or not os.path.isfile(path):
             return False
         target = path.resolve()
         # Many other programs' files end in .bin, so one counts only inside the database.
-        allowed = _DATA_SUFFIXES if target.is_relative_to(self._real_folder) else _REDATAM_SUFFIXES
+        allowed = DATA_SUFFIXES if target.is_relative_to(self._real_folder) else _REDATAM_SUFFIXES
         return target.suffix.lower() in allowed
 
     def _as_written(self, parts: list[str]) -> Path | None:
         """Follow a relative path, which on Windows is in any letter case."""
         path = self._folder
         for part in parts:
-            names = [part] if os.path.exists(path / part) else self._listing(path)[_fold(part)]
+            names = [part] if os.path.exists(path / part) else self._listing(path)[fold(part)]
             if len(names) != 1:
                 return None
             path /= names[0]
@@ -69,7 +74,7 @@ class DataFiles:
         if folder not in self._listings:
             self._listings[folder] = defaultdict(list)
             for name in os.listdir(folder) if os.path.isdir(folder) else []:
-                self._listings[folder][_fold(name)].append(name)
+                self._listings[folder][fold(name)].append(name)
         return self._listings[folder]
 
     @cached_property
@@ -77,12 +82,12 @@ class DataFiles:
         found = defaultdict(list)
         for folder, _, names in os.walk(self._folder):
             for name in names:
-                if name.lower().endswith(_DATA_SUFFIXES) and self._is_data_file(Path(folder, name)):
-                    found[_fold(name)].append(Path(folder, name))
+                if name.lower().endswith(DATA_SUFFIXES) and self._is_data_file(Path(folder, name)):
+                    found[fold(name)].append(Path(folder, name))
         return found
 
     def _by_longest_tail(self, declared: str, parts: list[str]) -> Path | None:
-        candidates = self._by_name.get(_fold(parts[-1])) if parts else None
+        candidates = self._by_name.get(fold(parts[-1])) if parts else None
         if not candidates:
             return None
 
@@ -90,7 +95,7 @@ class DataFiles:
             # Only the part below the dictionary counts, so moving a database changes nothing.
             on_disk = reversed(path.relative_to(self._folder).parts)
             pairs = zip(reversed(parts), on_disk, strict=False)
-            return [*(_fold(ours) == _fold(theirs) for ours, theirs in pairs), False].index(False)
+            return [*(fold(ours) == fold(theirs) for ours, theirs in pairs), False].index(False)
 
         longest = max(map(tail_length, candidates))
         best = sorted(path for path in candidates if tail_length(path) == longest)

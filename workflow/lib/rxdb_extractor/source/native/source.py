@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,14 +13,11 @@ import numpy as np
 from rxdb_extractor.model.dictionary import Dictionary, Variable
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, Table
-from rxdb_extractor.source.interface import Area, Block, ColumnType
-from rxdb_extractor.source.native import layout
-from rxdb_extractor.source.native.dic import parse_dic
-from rxdb_extractor.source.native.dicx import parse_dicx
+from rxdb_extractor.source.interface import Area, Block, ColumnType, Unreadable
+from rxdb_extractor.source.native import layout, soundness
+from rxdb_extractor.source.native.dictionaries import declared_files, parse_dictionary
 from rxdb_extractor.source.native.paths import DataFiles
 from rxdb_extractor.source.native.pointers import Hierarchy
-from rxdb_extractor.source.native.ranges import too_short
-from rxdb_extractor.source.native.text import canonical_encoding
 from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.support.limits import MAX_DICTIONARY_BYTES, read_limited
@@ -36,11 +33,10 @@ class NativeSource:
     geography_key_mode = "cmpcode"
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
-        parse = parse_dic if path.suffix.lower() == ".dic" else parse_dicx
         data = read_limited(path, MAX_DICTIONARY_BYTES)
-        self.dictionary: Dictionary = parse(data, path, encoding and canonical_encoding(encoding))
         self._path = path
         self._files = DataFiles(path)
+        self.dictionary: Dictionary = parse_dictionary(data, path, encoding, self._files)
         self._hierarchy = Hierarchy(self.dictionary, self._files)
         self._area_codes: dict[str, list[str]] = {}
 
@@ -70,19 +66,30 @@ class NativeSource:
             "encoding": self.dictionary.encoding,
         }
 
-    def _declared_files(self) -> list[str]:
-        entities = self.dictionary.entities
-        return [entity.pointer_path for entity in entities] + [
-            layout.storage_of(variable).path for entity in entities for variable in entity.variables
-        ]
-
     def files(self) -> list[Path]:
-        found = map(self._files.find, self._declared_files())
+        found = map(self._files.find, declared_files(self.dictionary))
         return [self._path, *dict.fromkeys(filter(None, found))]
 
     def absent_files(self) -> list[str]:
-        all_but_root_pointers = self._declared_files()[1:]
+        all_but_root_pointers = declared_files(self.dictionary)[1:]
         return [name for name in all_but_root_pointers if self._files.find(name) is None]
+
+    def unreadable(self) -> list[Unreadable]:
+        return list(soundness.find_unreadable(self.dictionary, self._files, self._hierarchy))
+
+    def shared_files(self) -> dict[str, list[str]]:
+        return soundness.find_shared_files(self.dictionary, self._files)
+
+    def repeated_codes(self) -> dict[str, int]:
+        repeats = {}
+        for entity in self.dictionary.entities:
+            # Codes that cannot be read are a finding of their own.
+            with suppress(RxdbError):
+                if entity.selectable and self.row_count(entity.name):
+                    for level in self.dictionary.lineage(entity.name)[1:]:
+                        self._hierarchy.pointers(level).check_order()
+                    repeats[entity.name] = self._reader.codes.count_repeats(entity.name)
+        return {entity: count for entity, count in repeats.items() if count}
 
     def row_count(self, entity: str) -> int | None:
         below_root = map(self.dictionary.entity, self.dictionary.lineage(entity)[1:])
@@ -98,34 +105,34 @@ class NativeSource:
     def check(self, contract: Contract) -> None:
         tables = contract.area_tables + contract.tables
         levels = dict.fromkeys(n for t in tables for n in self.dictionary.lineage(t.entity)[1:])
+        coded = {
+            level
+            for table in tables
+            for entity in table.geography.values()
+            for level in self.dictionary.lineage(entity)
+        }
+        needed = {
+            *((entity, None) for entity in levels),
+            *((table.entity, column.variable.name) for table in tables for column in table.stored),
+        }
+        unreadable = [
+            file
+            for file in self.unreadable()
+            if (file.entity, file.variable) in needed or (file.essential and file.entity in coded)
+        ]
+        if unreadable:
+            raise soundness.refusal(self._path, unreadable)
         for entity in levels:
             self._hierarchy.pointers(entity).check_order()
-        for table in tables:
-            rows = self._hierarchy.row_count(table.entity)
-            for column in table.stored:
-                storage = layout.storage_of(column.variable)
-                path = self._files.require(storage.path, f"{table.entity}.{column.variable.name}")
-                if path.stat().st_size < layout.bytes_needed(storage, rows):
-                    raise too_short(path, layout.bytes_needed(storage, rows))
-        for entity in dict.fromkeys(name for table in tables for name in table.geography.values()):
-            self.area_codes(entity)
+        # Below the scope, a code is only a column: nothing is named or joined by it.
+        for entity in self.dictionary.lineage(contract.identity_scope):
+            if self.dictionary.entity(entity).selectable:
+                self.area_codes(entity)
 
     def area_codes(self, entity: str) -> list[str]:
         if entity not in self._area_codes:
-            codes = self._reader.codes.of_entity(entity).to_pylist()
-            if len(set(codes)) < len(codes):
-                raise self._repeated_code(entity, codes)
-            self._area_codes[entity] = codes
+            self._area_codes[entity] = self._reader.codes.unique(entity)
         return self._area_codes[entity]
-
-    def _repeated_code(self, name: str, codes: list[str]) -> RxdbError:
-        code, times = Counter(codes).most_common(1)[0]
-        entity = self.dictionary.entity(name)
-        path = self._files.find(layout.storage_of(entity.variable(entity.code_variable)).path)
-        return RxdbError(
-            f"{path}: {times} areas of {name} have the code {code!r}. Get a fresh copy, or use "
-            f"a profile with {name} below its identity scope and not in `geography_entities`."
-        )
 
     def area_counts(self, entity: str, counted: str) -> list[int]:
         edges = np.arange(self._hierarchy.row_count(entity) + 1)
