@@ -3,17 +3,19 @@ PYTHON ?= python3
 VENV ?= .venv
 CORES ?= 2
 BENCH ?= extraction
+export WINDOWS ?= $(VENV)/windows
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-slurm test-conda lint bench
+.PHONY: install demo test test-slurm test-catalog test-conda test-windows lint bench
 
 install: $(VENV)/.installed
 
 demo: install
-	$(BIN)/rxdb demo resources/demo
+	$(BIN)/rxdb demo resources/demo > /dev/null
 	$(BIN)/snakemake --cores $(CORES)
+	@echo 'To have rxdb and snakemake in this shell: source $(BIN)/activate'
 
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -n $(CORES)
@@ -21,8 +23,14 @@ test: $(VENV)/.dev-installed
 test-slurm: $(VENV)/.dev-installed
 	$(BIN)/pytest -m slurm
 
+test-catalog: $(VENV)/.dev-installed
+	$(BIN)/pytest -m 'catalog and not conda'
+
 test-conda: $(VENV)/.dev-installed
 	$(BIN)/pytest -m conda
+
+test-windows: $(VENV)/.dev-installed $(WINDOWS)/.built
+	tests/windows/test -n $(CORES) $(ARGS)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .
@@ -37,9 +45,13 @@ bench: $(VENV)/.dev-installed
 
 $(VENV)/.installed: envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check -r envs/requirements.txt -e .
+	$(BIN)/pip install -qq --disable-pip-version-check -r envs/requirements.txt -e .
 	touch $@
 
 $(VENV)/.dev-installed: $(VENV)/.installed envs/requirements-dev.txt
-	$(BIN)/pip install --quiet --disable-pip-version-check -r envs/requirements-dev.txt
+	$(BIN)/pip install -qq --disable-pip-version-check -r envs/requirements-dev.txt
+	touch $@
+
+$(WINDOWS)/.built: envs/requirements.txt tests/windows/build | $(VENV)/.installed
+	tests/windows/build
 	touch $@

@@ -5,6 +5,7 @@ The Workflow Catalog's route installs Snakemake alone, and loads the rules from 
 
 import io
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ def load_own_core(rules_folder: Any, version: str) -> None:
     if top:
         core = runpy.run_path(str(top / "scripts" / "_core.py"))
         # pip has seen to the requirements of an installed package.
-        if _installed_version(_PROJECT) != version and not core["PACKAGES"].is_dir():
+        if _installed_version(_PROJECT, sys.path) != version:
             _install_requirements(top, core["PACKAGES"])
         core["load_core"]()
     try:
@@ -40,8 +41,8 @@ def load_own_core(rules_folder: Any, version: str) -> None:
         )
 
 
-def _installed_version(name: str) -> str | None:
-    return next((found.version for found in metadata.distributions(name=name)), None)
+def _installed_version(name: str, path: list[str]) -> str | None:
+    return next((found.version for found in metadata.distributions(name=name, path=path)), None)
 
 
 def _fetch(source: Any) -> Path | None:
@@ -66,25 +67,29 @@ def _fetch(source: Any) -> Path | None:
     return top
 
 
-def _install_requirements(top: Path, packages: Path) -> None:
-    """Install, in their pinned versions, those that are absent. No environment is changed."""
+def _lacking(pyproject: Path, path: list[str]) -> list[str]:
+    """The requirements that no folder of the path meets."""
     import tomllib
 
     from packaging.requirements import Requirement
 
-    pyproject = top / "pyproject.toml"
-    if not pyproject.is_file():
-        return
-    wanted = map(
-        Requirement, tomllib.loads(pyproject.read_text("utf-8"))["project"]["dependencies"]
-    )
-    lacking = [
+    wanted = tomllib.loads(pyproject.read_text("utf-8"))["project"]["dependencies"]
+    return [
         needed.name
-        for needed in wanted
+        for needed in map(Requirement, wanted)
         if needed.name != "snakemake"
         and (needed.marker is None or needed.marker.evaluate())
-        and not ((found := _installed_version(needed.name)) and found in needed.specifier)
+        and not ((found := _installed_version(needed.name, path)) and found in needed.specifier)
     ]
+
+
+def _install_requirements(top: Path, packages: Path) -> None:
+    """Install, in their pinned versions, those that are absent. No environment is changed."""
+    pyproject = top / "pyproject.toml"
+    if not pyproject.is_file() or not _lacking(pyproject, [str(packages), *sys.path]):
+        return
+    shutil.rmtree(packages, ignore_errors=True)
+    lacking = _lacking(pyproject, sys.path)
     if not lacking:
         return
     print(f"Installing {', '.join(lacking)} into {packages}, once.", file=sys.stderr, flush=True)
