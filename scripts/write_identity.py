@@ -1,4 +1,4 @@
-"""Usage: write_identity.py SPEC IDENTITY
+"""Usage: write_identity.py SPEC IDENTITY LOG
 
 The run has already worked out what the identity file holds, and staged it as SPEC.
 """
@@ -6,8 +6,10 @@ The run has already worked out what the identity file holds, and staged it as SP
 import os
 import sys
 
-spec, identity = sys.argv[1:]
+spec, identity, log = sys.argv[1:]
 try:
     os.replace(spec, identity)
 except OSError as error:
-    sys.exit(f"Error: {error}")
+    with open(log, "w", encoding="utf-8") as file:
+        print(f"Error: {error}", file=file)
+    sys.exit(1)

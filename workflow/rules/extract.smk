@@ -15,7 +15,7 @@ rule write_identity:
         command=script_command("write_identity"),
         spec=lambda wildcards: census.path(spec_path(wildcards.job)),
     shell:
-        "{params.command:q} {params.spec:q} {output.identity:q} 2> {log:q}"
+        "{params.command:q} {params.spec:q} {output.identity:q} {log:q}"
 
 
 rule extract_partition:

@@ -4,10 +4,8 @@ import json
 import logging
 import os
 import shutil
-import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from rxdb_extractor.settings import Settings
@@ -30,8 +28,7 @@ def run_workflow(settings: Settings, cores: int) -> Path:
         lambda record: bool(links) or record.levelno >= logging.ERROR
     )
     errors: list[str] = []
-    scratch = tempfile.TemporaryDirectory(prefix="rxdb-", ignore_cleanup_errors=True)
-    with scratch as directory, _output_to_stderr():
+    with tempfile.TemporaryDirectory(prefix="rxdb-", ignore_cleanup_errors=True) as directory:
         # Snakemake's cache would be in the home folder, which may not be writable.
         os.environ["XDG_CACHE_HOME"] = directory
         config = Path(directory, "config.json")
@@ -71,16 +68,3 @@ def _keep_log(log_file: str, root: Path) -> None:
     # A full disk is reported by the job that met it.
     with suppress(OSError):
         shutil.copyfile(log_file, root / layout.LOGS / "snakemake.log")
-
-
-@contextmanager
-def _output_to_stderr() -> Iterator[None]:
-    """Keep standard output for the run manifest, whatever Snakemake and its jobs print."""
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
