@@ -70,6 +70,7 @@ def test_area_tables_count_every_area(demo_run):
         "XRADIO": "061471101",
         "IDRADIO": "01",
         "NOMRADIO": "Radio 01",
+        "RADIO": "061471101",
         "vivienda_count": 73,
         "hogar_count": 56,
         "persona_count": 137,

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import time
 from collections import Counter
@@ -11,9 +10,11 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from filelock import FileLock
 
 from engine.standin.install import behaving
 from support.commands import RXDB, refusal, rxdb
+from support.databases import Var, build, town
 from support.outputs import load
 
 IDENTITY, BATCH, COUNT = "FREQ HOGAR.XHID BY HOGAR.XVID", "HOGAR.TENENCIA", "FREQ HOGAR.XONE"
@@ -38,7 +39,7 @@ def wait_until(condition):
 
 
 def assert_nothing_left(tmp_path):
-    pids = {entry[key] for entry in journal_of(tmp_path) for key in ("pid", "parent")}
+    pids = {pid for entry in journal_of(tmp_path) for pid in (entry["pid"], entry["parent"])}
     assert pids
     wait_until(lambda: not any(map(is_alive, pids)))
     assert not list(tmp_path.glob("slice/*.parquet"))
@@ -58,14 +59,15 @@ def assert_nothing_left(tmp_path):
         ("fractional_id", IDENTITY, "sequences are exact positive integers"),
         ("zero_id", IDENTITY, "sequences are exact positive integers"),
         ("other_id", IDENTITY, "sequences run from 1 in each RADIO"),
-        ("other_area", IDENTITY, "records lie in the selected area"),
+        ("other_area", "FREQ VIVIENDA.XPROV", "records lie in the selected area"),
         ("null_value", "HOGAR.TOTPERS", "valid cells have a value"),
         ("fractional_value", "HOGAR.TOTPERS", "values are of their variable's type"),
     ],
 )
 def test_a_broken_invariant_names_area_entity_and_rule(extract, tmp_path, way, fault, when, rule):
     message = extract(way=way, fault=fault, when=when, expect=2).error
-    assert f"RADIO '061471101', entity HOGAR: the rule '{rule}' is broken" in message
+    entity = "VIVIENDA" if "VIVIENDA" in when else "HOGAR"
+    assert f"RADIO '061471101', entity {entity}: the rule '{rule}' is broken" in message
     assert "987" not in message.split("the rule")[1]
     assert not list(tmp_path.glob("slice/*.parquet"))
 
@@ -90,7 +92,9 @@ def test_the_source_count_is_independent(extract, tmp_path):
         ("library", "unknown_type", "a cell is of the unknown type 9"),
         ("persistent", "crash", "crashed (Killed). It said: the stand-in is about to crash"),
         ("persistent", "hang", "no reply in 5 s"),
-        ("persistent", "compile_error", "the stand-in refuses this program"),
+        ("persistent", "orphan", "crashed (Killed)"),
+        ("persistent", "compile_error", "no table. It said: E1001: the stand-in refuses this"),
+        ("one-shot", "compile_error", "no table. It said: E1001: the stand-in refuses this"),
         ("persistent", "warning", "the stand-in doubts"),
         ("persistent", "garbled", "bytes that are not a JSON object. Only"),
         ("persistent", "chatter", "beginning 'Loading the stand-in'"),
@@ -120,8 +124,33 @@ def test_the_engine_ends_with_a_killed_command(sealed, profile, ways, tmp_path, 
         try:
             wait_until(lambda: any("spc" in entry for entry in journal_of(tmp_path)))
         finally:
-            process.send_signal(signal.SIGKILL)
+            process.kill()
     assert_nothing_left(tmp_path)
+
+
+def test_a_compile_error_is_not_taken_for_an_empty_table(extract):
+    result = extract(fault="compile_error", when="FREQ HOGAR", no_output=True, expect=2)
+    assert "the stand-in refuses this program" in result.error
+
+
+@pytest.mark.parametrize("way", ["library", "persistent"])
+@pytest.mark.parametrize("weights", [[2, 3, 1], [1.5, 2.25, 10.0]])
+def test_a_weight_is_named_as_the_cause(ways, tmp_path, way, weights):
+    towns = town(Var("FACTOR", weights, "DBL", kind="REAL"))
+    towns.children[0].weight = "FACTOR"
+    database = build(tmp_path / "db" / "db.dicx", towns)
+    flags = ("--selection-code", "01", "--output", tmp_path / "out")
+    message = refusal("extract", database, *ways[way], *flags)
+    assert "The likely cause is a weight" in message
+    assert "disclosure" not in message
+
+
+@pytest.mark.parametrize(("way", "waits"), [("library", 0), ("library", 1), ("persistent", 0)])
+def test_a_dictionary_that_is_open_elsewhere_suggests_one_core(extract, tmp_path, way, waits):
+    timeout = ("--bridge-timeout", 5) if waits else ()
+    with FileLock(tmp_path / "lock"):
+        result = extract(*timeout, way=way, exclusive=tmp_path / "lock", waits=waits, expect=2)
+    assert "use one core" in result.error
 
 
 def test_the_librarys_process_is_replaced(sealed, profile, ways, tmp_path):

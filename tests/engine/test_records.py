@@ -56,6 +56,17 @@ def test_query_hashes_are_those_of_the_programs_sent(extract, tmp_path):
     assert recorded["query_hashes"] == [hashlib.sha256(t.encode()).hexdigest() for t in texts]
 
 
+def test_no_query_has_more_dimensions_than_it_needs(extract, tmp_path):
+    extract("--batch-width", 1, journal=tmp_path / "journal")
+    entries = map(json.loads, (tmp_path / "journal").read_text().splitlines())
+    tables = [entry["spc"].splitlines()[-1] for entry in entries if "spc" in entry]
+    assert [table for table in tables if table.count(" BY ") > 1] == [
+        "FREQ VIVIENDA.XPROV BY VIVIENDA.XDPTO BY VIVIENDA.XFRAC BY VIVIENDA.XRADIO",
+        "FREQ PERSONA.XPID BY PERSONA.XVID BY PERSONA.XHID",
+    ]
+    assert sum("XRADIO" in table for table in tables) == 1
+
+
 @pytest.mark.parametrize("way", ["library", "persistent"])
 @pytest.mark.parametrize("quirk", ["real_numbers", "root"])
 def test_the_engines_quirks_change_nothing(extract, demo_run, tmp_path, way, quirk):
@@ -134,7 +145,8 @@ def test_each_type_and_a_variable_with_no_valid_value(ways, tmp_path, way):
         town(
             Var("NONE", [8, 9, 8], ranges=[(1, 5)], not_applicable=8, missing=9),
             Var("REAL", [15, 20, 0], kind="REAL", decimals=1),
-            Var("WIDE", [2**32 - 1, 0, 1], "LNG"),
+            Var("SAME", [10, 20, 30], kind="REAL", decimals=1),
+            Var("WIDE", [2**31 - 1, 0, 1], "LNG"),
             text("TEXT", ["año", "007", ""]),
         ),
     )
@@ -144,10 +156,10 @@ def test_each_type_and_a_variable_with_no_valid_value(ways, tmp_path, way):
         "NONE": [None] * 3,
         "NONE__mask": [2, 3, 2],
         "REAL": [1.5, 2.0, 0.0],
-        "WIDE": [2**32 - 1, 0, 1],
+        "WIDE": [2**31 - 1, 0, 1],
         "TEXT": ["año", "007", ""],
     }
-    assert str(items["NONE"].type) == "int64"
+    assert (str(items["NONE"].type), items["SAME"].to_pylist()) == ("int64", [1.0, 2.0, 3.0])
 
 
 def test_an_unknown_mask_is_a_missing_value(extract, tmp_path):

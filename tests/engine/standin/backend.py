@@ -7,7 +7,7 @@ import os
 import sys
 
 import behaviour
-from interpreter import LABELS, CompileError
+from interpreter import CompileError
 
 from rxdb_extractor.support.errors import RxdbError
 
@@ -19,7 +19,8 @@ def open_dictionary(path):
         return
     # On Linux the engine finds a classic database's files only in this way.
     wanted = [entity.pointer_path.split("\\")[-1] for entity in database.dictionary.entities[1:]]
-    if path.endswith(".rxdb") or all(os.path.exists(name.lower()) for name in wanted):
+    is_found = all(os.path.exists(name.lower()) for name in wanted)
+    if is_found or path.endswith(".rxdb") or sys.platform != "linux":
         yield ["opened"]
 
 
@@ -38,27 +39,35 @@ def run(path, *lines):
     spc = "\n".join(lines)
     yield [behaviour.fault_for(spc) or "none"]
     try:
-        width, rows = behaviour.run(path, spc)
+        labels, rows = behaviour.run(path, spc)
     except CompileError as error:
         yield "error", error.line, error
         return
-    yield "table", width, int(bool(rows) or not behaviour.OPTIONS.get("no_output"))
-    texts = {
-        category: f"{_cell(category[0])}\t3{LABELS.get(category[1], '?')}\t{_cell(category[1])}"
-        for category in {category for key, _ in rows for category in key}
-    }
+    yield "table", len(labels), int(bool(rows) or not behaviour.OPTIONS.get("no_output"))
+    # One mapping a dimension, as the 2 of one and the 2.0 of another are equal keys.
+    texts = list(map(_cells_by_category, labels))
     for key, count in rows:
-        yield *map(texts.get, key), _cell(count)
+        yield *map(dict.get, texts, key), _cell(count)
 
 
-def _cell(value):
-    """The cell's type as a digit, then its value. Type 0 is a null."""
-    return "0" if value is None else f"{ {int: 1, float: 2, str: 3}[type(value)] }{value}"
+def _cells_by_category(labels):
+    example = next((value for value, _ in labels if value is not None), 0)
+    return {
+        (value, mask): f"{_cell(value, example)}\t{_cell(label)}\t{_cell(mask)}"
+        for (value, mask), label in labels.items()
+    }
+
+
+def _cell(value, example=0):
+    """The type as a digit, then `=` and the value. A null has the type of its column's example."""
+    kind = {int: 1, float: 2, str: 3}[type(example if value is None else value)]
+    return str(kind) if value is None else f"{kind}={value}"
 
 
 if __name__ == "__main__":
     behaviour.note()
-    sys.stdout.reconfigure(encoding=behaviour.OPTIONS.get("encoding", "utf-8"))
+    sys.stdin.reconfigure(encoding="utf-8")
+    sys.stdout.reconfigure(encoding=behaviour.OPTIONS.get("encoding", "utf-8"), newline="\n")
     actions = {action.__name__: action for action in (open_dictionary, entities, variables, run)}
     actions["version"] = lambda _: [[f"Stand-in for RedEngine {behaviour.VERSION} (build 9.9.9)"]]
     for request in sys.stdin:

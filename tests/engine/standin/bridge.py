@@ -1,12 +1,12 @@
 """The stand-in as a protocol-1 bridge. Like the R bridge, it tells no parents or code variables."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
+import time
 
 import behaviour
+import psutil
 from interpreter import CompileError
 
 from rxdb_extractor.support.errors import RxdbError
@@ -43,12 +43,30 @@ def execute_record_plan(request):
     plan = request["plan"]
     fields = plan["dimension_fields"]
     masks = [f"mask of {field}" for field in fields]
-    width, table = behaviour.run(request["database"], plan["spc"])
-    assert width == len(fields)
+    try:
+        labels, table = behaviour.run(request["database"], plan["spc"])
+    except CompileError as error:
+        # The R wrapper prints the engine's message, and gives the bridge no table.
+        print(f"E1001: {error}", file=sys.stderr, flush=True)
+        if not behaviour.OPTIONS.get("no_output"):
+            raise RxdbError("the program gave no table") from None
+        labels, table = [{} for _ in fields], []
+    assert len(labels) == len(fields)
     assert plan["own_id"] in fields
     names = [name for pair in zip(fields, masks, strict=True) for name in pair] + ["n"]
     rows = [dict(zip(names, sum(key, ()) + (count,), strict=True)) for key, count in table]  # noqa: RUF005
-    return {"rows": rows, "mask_fields": dict(zip(fields, masks, strict=True)), "count_field": "n"}
+    result = {
+        "rows": rows,
+        "mask_fields": dict(zip(fields, masks, strict=True)),
+        "count_field": "n",
+    }
+    if behaviour.OPTIONS.get("labels"):
+        result["label_fields"] = {field: f"label of {field}" for field in fields}
+        for row, (key, _) in zip(rows, table, strict=True):
+            row.update(
+                zip(result["label_fields"].values(), map(dict.get, labels, key), strict=True)
+            )
+    return result
 
 
 def reply_to(line):
@@ -59,7 +77,7 @@ def reply_to(line):
     ]
     try:
         reply = {"protocol_version": "1", "ok": True, "result": action(request)}
-    except (CompileError, RxdbError) as error:
+    except RxdbError as error:
         reply = {"protocol_version": "1", "ok": False, "error": str(error)}
     return misbehave(behaviour.fault_for(request.get("plan", {}).get("spc", "")), reply)
 
@@ -69,12 +87,19 @@ def misbehave(fault, reply):
         print(f"the stand-in is about to {fault}", file=sys.stderr, flush=True)
     match fault:
         case "crash":
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         case "exit":
             sys.exit(3)
         case "hang":
-            with subprocess.Popen(["sleep", "600"]) as sleeper:
+            with subprocess.Popen(
+                [sys.executable, "-c", "import time; time.sleep(600)"]
+            ) as sleeper:
                 behaviour.note(pid=sleeper.pid, hanging=True)
+        case "orphan":
+            sleeper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+            behaviour.note(pid=sleeper.pid, hanging=True)
+            time.sleep(2)
+            psutil.Process().kill()
         case "warning":
             reply = {"protocol_version": "1", "ok": False, "error": "warning: the stand-in doubts"}
         case "garbled":

@@ -16,7 +16,7 @@ from rxdb_extractor.source.native.source import NativeSource
 
 # A dimension's category is a value and a mask.
 MARGIN, NOT_APPLICABLE = (None, 1), (None, 2)
-LABELS = {0: "a category", 1: "__tot__", 2: "__na__", 3: "__mv__"}
+_STATE_LABELS = {1: "__tot__", 2: "__na__", 3: "__mv__"}
 
 
 class CompileError(Exception):
@@ -31,7 +31,7 @@ class Database:
     def __init__(self, path):
         path = Path(path)
         # A stand-in .rxdb holds just the path of a classic database.
-        self.path = Path(path.read_text()) if path.suffix == ".rxdb" else path
+        self.path = Path(path.read_text("utf-8")) if path.suffix == ".rxdb" else path
         self._source = NativeSource(self.path)
         self._files = DataFiles(self.path)
         self.dictionary = self._source.dictionary
@@ -78,8 +78,10 @@ class Database:
 
 
 class Program:
-    def __init__(self, database, spc, *, cmpcode=True, restarts=True):
+    def __init__(self, database, spc, *, cmpcode=True, restarts=True, weights=True):
         self._database, self._cmpcode, self._restarts = database, cmpcode, restarts
+        self._applies_weights, self._weights = weights, None
+        self._variables = []
         self._selection, self._dimensions = None, None
         self._defined, self._inherited = {}, set()
         forms = {
@@ -147,6 +149,8 @@ class Program:
     def _full_code(self, entity, name, area):
         if not self._cmpcode:
             raise CompileError("unexpected character @")
+        if self._database.dictionary.entity(entity).selectable and not self._selection:
+            raise CompileError("a code is not defined on all the areas themselves")
         rows, codes = self._owners(entity, area), self._database.full_codes(area)
         self._define(entity, name, [(codes[row], 0) for row in rows])
 
@@ -167,6 +171,10 @@ class Program:
         for entity, name in pairs:
             owners, column = self._owners(counted, entity), self._column(entity, name)
             self._dimensions.append([column[owners[row]] for row in rows])
+            self._variables.append(self._database.dictionary.entity(entity).find(name))
+        weight = self._database.dictionary.entity(counted).weight_variable
+        if weight and self._applies_weights:
+            self._weights = [self._database.stored(counted, weight)[row][0] for row in rows]
 
     @property
     def width(self):
@@ -174,7 +182,23 @@ class Program:
 
     def cells(self):
         """The count of each combination of categories that occurs."""
-        return Counter(zip(*self._dimensions, strict=True))
+        keys = zip(*self._dimensions, strict=True)
+        if self._weights is None:
+            return Counter(keys)
+        cells = Counter()
+        for key, weight in zip(keys, self._weights, strict=True):
+            cells[key] += weight
+        return cells
+
+    def labels(self, place, categories):
+        """The label of each of a dimension's categories. A value without one is its own label."""
+        variable = self._variables[place]
+        read = str if variable and variable.kind == "string" else float
+        declared = {read(code): label for code, label in variable.categories} if variable else {}
+        return {
+            (value, mask): _STATE_LABELS.get(mask) or declared.get(value, str(value))
+            for value, mask in categories
+        }
 
 
 def with_margins(cells, width):

@@ -1,5 +1,5 @@
 /* The stand-in behind the vendor's C signatures. backend.py interprets the programs.
- * Compile with -DPYTHON='"..."' and -DBACKEND='"..."'. */
+ * install.py compiles it, as a shared library or as a DLL. */
 #define _DEFAULT_SOURCE
 #include <stdbool.h>
 #include <stdint.h>
@@ -7,10 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
+#ifdef _WIN32
+#include <direct.h>
+#include <fcntl.h>
+#include <windows.h>
+#endif
 
-enum { MAX_FIELDS = 128 };
+enum { MAX_FIELDS = 128, MAX_LINE = 1 << 16 };
 
 typedef void (*OnEntity)(void *, const char *, const char *, int, int, const char *, const char *,
                          void *);
@@ -32,7 +36,6 @@ typedef struct {
 } Session;
 
 static FILE *requests, *replies;
-static pid_t backend;
 
 /* Like the engine's sessions, replies are never freed. */
 static Reply ask(const char *action, const char *path, const char *text) {
@@ -41,21 +44,28 @@ static Reply ask(const char *action, const char *path, const char *text) {
     for (; *text; text++) fputc(*text == '\n' ? '\t' : *text, requests);
     fputc('\n', requests);
     fflush(requests);
-    char *line = NULL;
-    size_t size = 0;
+    static char line[MAX_LINE];
     for (int room = 0;;) {
-        ssize_t length = getline(&line, &size, replies);
-        if (length < 0) abort();
-        if (length == 1) return reply;
-        if (reply.count == room) reply.lines = realloc(reply.lines, (room = 2 * room + 8) * sizeof line);
-        reply.lines[reply.count++] = strndup(line, length - 1);
+        if (!fgets(line, sizeof line, replies)) abort();
+        line[strlen(line) - 1] = 0;
+        if (!*line) return reply;
+        if (reply.count == room)
+            reply.lines = realloc(reply.lines, (room = 2 * room + 8) * sizeof(char *));
+        reply.lines[reply.count++] = strdup(line);
     }
 }
 
 static int split(char *line, char **fields) {
     int count = 0;
-    while (line) fields[count++] = strsep(&line, "\t");
+    for (fields[count++] = line; (line = strchr(line, '\t')); fields[count++] = line) *line++ = 0;
     return count;
+}
+
+static void connect_pipes(int *down, int *up) {
+    close(down[0]);
+    close(up[1]);
+    requests = fdopen(down[1], "wb");
+    replies = fdopen(up[0], "rb");
 }
 
 static const char *or_null(const char *text) { return *text ? text : NULL; }
@@ -64,20 +74,43 @@ static bool has_fault(const Session *session, const char *fault) {
     return !strcmp(session->fault, fault);
 }
 
-void redc_init(void) {
+#ifdef _WIN32
+/* A DLL is built on another system, so the backend's command line comes from the environment. */
+static void start_backend(void) {
     int down[2], up[2];
-    if (backend || pipe(down) || pipe(up)) abort();
-    if (!(backend = fork())) {
+    int flags = _O_BINARY | _O_NOINHERIT;
+    if (_pipe(down, 1 << 16, flags) || _pipe(up, 1 << 16, flags)) abort();
+    STARTUPINFOW start = {.cb = sizeof start, .dwFlags = STARTF_USESTDHANDLES};
+    start.hStdInput = (HANDLE)_get_osfhandle(down[0]);
+    start.hStdOutput = (HANDLE)_get_osfhandle(up[1]);
+    start.hStdError = GetStdHandle(STD_ERROR_HANDLE);
+    SetHandleInformation(start.hStdInput, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
+    SetHandleInformation(start.hStdOutput, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
+    wchar_t command[4096];
+    if (!GetEnvironmentVariableW(L"STANDIN_BACKEND", command, 4096)) abort();
+    PROCESS_INFORMATION backend;
+    if (!CreateProcessW(NULL, command, NULL, NULL, TRUE, 0, NULL, NULL, &start, &backend)) abort();
+    connect_pipes(down, up);
+}
+#define mkdir(path, mode) _mkdir(path)
+#else
+static void start_backend(void) {
+    int down[2], up[2];
+    if (pipe(down) || pipe(up)) abort();
+    if (!fork()) {
         dup2(down[0], 0);
         dup2(up[1], 1);
         close(down[1]);
         execl(PYTHON, PYTHON, BACKEND, (char *)NULL);
         _exit(127);
     }
-    close(down[0]);
-    close(up[1]);
-    requests = fdopen(down[1], "w");
-    replies = fdopen(up[0], "r");
+    connect_pipes(down, up);
+}
+#endif
+
+void redc_init(void) {
+    if (requests) abort();
+    start_backend();
     /* The engine litters both its output and its working directory. */
     puts("{ the stand-in starts");
     fflush(stdout);
@@ -86,7 +119,8 @@ void redc_init(void) {
 
 void redc_destroy(void) {
     fclose(requests);
-    waitpid(backend, NULL, 0);
+    /* The backend's output closes when it has ended. */
+    while (fgetc(replies) != EOF) continue;
 }
 
 const char *redc_version(void) { return ask("version", "", "").lines[0]; }
@@ -132,7 +166,7 @@ void *redc_run_program(void *dictionary, const char *spc, OnMessage on_message,
         fflush(stdout);
     }
     if (has_fault(session, "crash")) abort();
-    while (has_fault(session, "hang")) pause();
+    while (has_fault(session, "hang")) sleep(1);
     if (has_fault(session, "warning")) on_message(2, 2001, "W2001", "the stand-in doubts", 1, 1);
     return on_progress(NULL, 1, 1, 100, NULL) ? NULL : session;
 }
@@ -164,9 +198,9 @@ void redc_session_output_iterate(Session *session, int index, OnRow on_row, void
         union { int64_t integer; double real; } numbers[MAX_FIELDS];
         for (int i = 0; i < columns; i++) {
             types[i] = f[i][0] - '0';
-            cells[i] = types[i] == 0 ? NULL : types[i] == 3 ? (void *)(f[i] + 1) : &numbers[i];
-            if (types[i] == 1) numbers[i].integer = atoll(f[i] + 1);
-            if (types[i] == 2) numbers[i].real = atof(f[i] + 1);
+            cells[i] = !f[i][1] ? NULL : types[i] == 3 ? (void *)(f[i] + 2) : &numbers[i];
+            if (cells[i] && types[i] == 1) numbers[i].integer = atoll(f[i] + 2);
+            if (cells[i] && types[i] == 2) numbers[i].real = atof(f[i] + 2);
         }
         if (has_fault(session, "unknown_type")) types[columns - 1] = 9;
         on_row(row, columns, types, cells, user);

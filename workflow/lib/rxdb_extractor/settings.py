@@ -46,8 +46,12 @@ class Settings(NamedTuple):
     @property
     def bridge_command(self) -> list[str]:
         """The bridge's words, split as a shell would, with its files named from anywhere."""
+        lexer = shlex.shlex(self.bridge or "", posix=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
+        # Where a backslash separates folders, it escapes nothing.
+        lexer.escape = lexer.escape.replace(os.sep, "")
         try:
-            words = shlex.split(self.bridge or "")
+            words = list(lexer)
         except ValueError as error:
             raise RxdbError(f"bridge: {error}. Quote the command as for a shell.") from None
         return [os.path.abspath(word) if os.path.isfile(word) else word for word in words]

@@ -12,6 +12,7 @@ from rxdb_extractor.cli.options import CONTRACT_SETTINGS, add_database, add_sett
 from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.partitions import list_partitions
 from rxdb_extractor.settings import Settings
+from rxdb_extractor.source.interface import failed_queries
 from rxdb_extractor.source.opening import open_source
 from rxdb_extractor.support.documents import to_json
 from rxdb_extractor.support.errors import RxdbError
@@ -47,13 +48,15 @@ def _count_areas(settings: Settings) -> Inventory:
         contract = contract_for(source, settings)
         source.check(contract)
         entity = contract.selection_entity
+        counts = {t.entity: source.area_counts(entity, t.entity) for t in contract.tables}
+        if failures := failed_queries(source):
+            raise RxdbError(failures[0])
         if source.area_codes(entity) is None:
             raise RxdbError(
                 f"{settings.database}: this way to the engine does not name the code variables, "
                 f"so it cannot list the areas of {entity}. Use `engine_library` instead of "
                 "`bridge`, or write the inventory from a published list of codes."
             )
-        counts = {t.entity: source.area_counts(entity, t.entity) for t in contract.tables}
         return {
             partition.code: {name: column[row] for name, column in counts.items() if column}
             for row, partition in enumerate(list_partitions(source, contract, settings))

@@ -39,6 +39,6 @@ def _summarize(report: Document) -> str:
     verdict = (
         "PASS: the engine gives the same records as the native reader."
         if report["status"] == "pass"
-        else "FAIL: do not rely on extractions through this engine. A is native, B the engine."
+        else "FAIL: see the failed checks before you use this engine. A is native, B the engine."
     )
     return "\n\n".join([output.aligned(("Engine", ""), capabilities), "\n".join(lines), verdict])

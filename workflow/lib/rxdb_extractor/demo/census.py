@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,13 +35,18 @@ class Census(NamedTuple):
 
 
 def generate_census(
-    folder: Path, radios: int = DEMO_RADIOS, seed: int = 0, questions: Questions = QUESTIONS
+    folder: Path,
+    radios: int = DEMO_RADIOS,
+    seed: int = 0,
+    questions: Questions = QUESTIONS,
+    weights: Mapping[str, str] | None = None,
 ) -> Census:
+    """`weights` names the variable that an entity declares as its weight."""
     if radios > _MAX_RADIOS:
         raise RxdbError(f"--scale: the limit is {_MAX_RADIOS // DEMO_RADIOS:,}.")
     if seed < 0:
         raise RxdbError("--seed: give a whole number from 0.")
-    dictionary = _dictionary(questions)
+    dictionary = _dictionary(questions, weights or {})
     _refuse_foreign_files(folder, dictionary)
     folder.mkdir(parents=True, exist_ok=True)
     random = np.random.default_rng(seed)
@@ -50,11 +56,14 @@ def generate_census(
         values = {v.name: ValueWriter(staging, v) for e in dictionary.entities for v in e.variables}
         pointers[dictionary.root.name].append(np.ones(1, int))
         levels = draw_areas(random, max(radios, MIN_RADIOS))
+        full_codes = np.array([""])
         for level, areas in zip(LEVELS, levels, strict=True):
             pointers[level.name].append(areas.per_parent)
             codes = np.char.zfill(areas.codes.astype(str), level.digits)
             values[f"ID{level.name}"].append(codes)
             values[f"NOM{level.name}"].append(np.char.add(f"{level.label} ", codes))
+            full_codes = np.char.add(np.repeat(full_codes, areas.per_parent), codes)
+            values[level.name].append(full_codes)
         _write_records(random, levels[-1], questions, pointers, values)
         for writer in values.values():
             writer.close()
@@ -64,29 +73,33 @@ def generate_census(
     return Census(folder / _FILE_NAME, {name: writer.rows for name, writer in pointers.items()})
 
 
-def _dictionary(questions: Questions) -> Dictionary:
+def _dictionary(questions: Questions, weights: Mapping[str, str]) -> Dictionary:
     entities = [Entity("CENSO", None, label=_LABEL, pointer_path="demo_censo.ptr")]
     for level in LEVELS:
         entities.append(_area_entity(level, entities[-1].name))
     for name, label in _RECORD_LABELS.items():
         variables = tuple(question.variable for question in questions[name])
         path = f"demo_{name.lower()}.ptr"
-        entities.append(Entity(name, entities[-1].name, variables, label, pointer_path=path))
+        entity = Entity(name, entities[-1].name, variables, label, pointer_path=path)
+        entities.append(replace(entity, weight_variable=weights.get(name, "")))
     return Dictionary(_FILE_NAME, tuple(entities), _LABEL)
 
 
 def _area_entity(level: Level, parent: str) -> Entity:
-    code, name = (
+    digits = sum(above.digits for above in LEVELS[: LEVELS.index(level) + 1])
+    # As in Argentina's census, one variable has the name of its entity.
+    code, name, full_code = (
         Variable(name, "string", label, storage=Storage("CHR", size, f"demo_{name.lower()}.rbf"))
         for name, label, size in (
             (f"ID{level.name}", f"Code of the {level.label}", level.digits),
             (f"NOM{level.name}", f"Name of the {level.label}", 20),
+            (level.name, f"Full code of the {level.label}", digits),
         )
     )
     return Entity(
         name=level.name,
         parent=parent,
-        variables=(code, name),
+        variables=(code, name, full_code),
         label=level.label,
         selectable=True,
         code_variable=code.name,

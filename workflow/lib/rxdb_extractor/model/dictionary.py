@@ -12,6 +12,9 @@ from rxdb_extractor.support.errors import RxdbError, suggest
 
 Kind = Literal["integer", "real", "string"]
 
+# Labels by entity, variable and code.
+ValueLabels = dict[str, dict[str, dict[str, str]]]
+
 # The code of the root's one row, and so of a database that is a single partition.
 ROOT_CODE = "all"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rxdb_extractor.model.states import in_range_codes
 from rxdb_extractor.model.tables import Contract
-from rxdb_extractor.source.interface import Source
+from rxdb_extractor.source.interface import Source, failed_queries
 from rxdb_extractor.stored.checkpoint import Checkpoint
 from rxdb_extractor.support.documents import Document
 
@@ -23,7 +23,8 @@ def completeness(source: Source, contract: Contract, checkpoints: Sequence[Check
     }
     compared = [*records.values(), *([] if codes is None else [areas])]
     complete = all(counts["extracted"] == counts["in_source"] for counts in compared)
-    return {"complete": complete, "coverage": {"areas": areas, "records": records}}
+    failures = {"failed_queries": failed} if (failed := failed_queries(source)) else {}
+    return {"complete": complete, "coverage": {"areas": areas, "records": records}} | failures
 
 
 def left_out(contract: Contract) -> Document:
@@ -36,7 +37,7 @@ def left_out(contract: Contract) -> Document:
         if table is None:
             if dictionary.is_below(entity.name, scope):
                 reason = "the profile does not list it"
-            elif dictionary.is_below(scope, entity.name):
+            elif entity.name in dictionary.lineage(scope):
                 reason = "this source cannot give its areas"
             else:
                 reason = f"it is on another branch than the identity scope {scope}"

@@ -73,7 +73,7 @@ class _Extraction:
             check_stamps(self._job.context.stamps)
         if written.report["status"] != "pass":
             raise _FailedChecksError(folder.describe_failures(written.report))
-        folder.publish(self._job.root / partition.folder, self._tables, staging)
+        folder.publish(self._job.root / partition.folder, written.data_files, staging)
         manifest = to_record(written.manifest, SliceManifest, folder.MANIFEST)
         finished = make_checkpoint(manifest, written.file_hashes, written.scope_codes)
         write_atomic(checkpoint, to_json(finished.to_document()), staging)

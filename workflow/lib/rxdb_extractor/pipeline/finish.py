@@ -2,15 +2,17 @@
 
 import os
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from rxdb_extractor import __version__
 from rxdb_extractor.contract.partitions import Partition
 from rxdb_extractor.model.tables import Contract
-from rxdb_extractor.pipeline import coverage
+from rxdb_extractor.pipeline import coverage, engine_runs
 from rxdb_extractor.pipeline.job import FINISH_JOB, Job, spec_path, start_job
 from rxdb_extractor.pipeline.journal import Tally
 from rxdb_extractor.pipeline.workspace import owner_of
+from rxdb_extractor.slices.folder import VALUE_LABELS
 from rxdb_extractor.slices.provenance import checkpoint_identity
 from rxdb_extractor.source.fingerprint import check_stamps
 from rxdb_extractor.stored import layout
@@ -61,6 +63,9 @@ def finish_run(root: Path, cores: int) -> None:
         spec = read_json(root / spec_path(FINISH_JOB))
         partitions = [Partition(*entry) for entry in spec.pop("partitions")]
         checkpoints = _read_checkpoints(job, partitions)
+        folders = [partition.folder for partition in partitions]
+        has_labels = (VALUE_LABELS in checkpoint.evidence_hashes for checkpoint in checkpoints)
+        job = engine_runs.take_over(job, list(compress(folders, has_labels)))
         files = _RootFiles(job)
         contract = _write_areas(job, files)
         manifest = spec | _describe_run(job, contract, partitions, checkpoints)
@@ -78,7 +83,6 @@ def finish_run(root: Path, cores: int) -> None:
             files.write(f"{layout.CODEBOOK_TABLES}/{name}.parquet", content)
         manifest["controls"] = _check_controls(job, contract, manifest, files, cores)
         files.write(layout.CITATION, citation(contract, manifest).encode())
-        folders = [partition.folder for partition in partitions]
         files.write(layout.CHECKSUMS, checksums(folders, checkpoints, files.hashes))
         manifest["files"] = dict(files.hashes)
         manifest["semantic_hash"] = semantic_hash(manifest)

@@ -11,9 +11,7 @@ def summarize_run(manifest: Document) -> str:
         f"{manifest['status'].upper()}: {manifest['partition_count']:,} partitions by "
         f"{manifest['selection_entity']} in {manifest['output_root']} "
         f"({manifest['completed']:,} extracted, {manifest['skipped']:,} verified and skipped)",
-        "Complete: every area of the source"
-        if manifest["complete"]
-        else f"PARTIAL: {_share(areas)} areas",
+        _extent(manifest["complete"], areas, records),
         "Records: " + ", ".join(f"{entity} {_share(n)}" for entity, n in records.items()),
     ]
     if controls := manifest["controls"]:
@@ -28,6 +26,14 @@ def summarize_run(manifest: Document) -> str:
             more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
             lines.append(f"{title}: {', '.join(names[:_MAX_NAMES])}{more}")
     return "\n".join([*lines, f"Fingerprint: {manifest['fingerprint']}"])
+
+
+def _extent(complete: bool, areas: Document, records: Document) -> str:
+    if complete:
+        return "Complete: every area of the source"
+    if all(n["in_source"] in (None, n["extracted"]) for n in (areas, *records.values())):
+        return "Completeness unknown: the source could not count all its records"
+    return f"PARTIAL: {_share(areas)} areas"
 
 
 def _share(counts: Document) -> str:

@@ -54,6 +54,7 @@ class SliceManifest(Record, frozen=True):
     provenance: Provenance
     validation_status: str
     semantic_hash: str
+    value_labels_sha256: str | None = None
 
     def __post_init__(self) -> None:
         # These paths are opened and deleted, so none may lead out of the slice's folder.

@@ -12,6 +12,8 @@ from rxdb_extractor.support.records import read_if_sound, read_record
 MANIFEST = "dataset-manifest.json"
 REPORT = "validation.json"
 FAILED_REPORT = "validation.failed.json"
+# Only from the engine. The labels that occur in an area tell its answers, so no manifest has them.
+VALUE_LABELS = "value-labels.json"
 
 
 def report_in(folder: Path) -> Path:
@@ -34,9 +36,12 @@ def describe_failures(report: Document) -> str:
 
 
 def listed_tables(folder: Path) -> list[str]:
-    """The Parquet files that the folder's manifest says we wrote."""
+    """The data files that the folder's manifest says we wrote."""
     manifest = read_if_sound(folder / MANIFEST, SliceManifest)
-    return [artifact.path for artifact in manifest.artifacts.values()] if manifest else []
+    if manifest is None:
+        return []
+    labels = [VALUE_LABELS] if manifest.value_labels_sha256 else []
+    return [artifact.path for artifact in manifest.artifacts.values()] + labels
 
 
 def discard(path: Path, staging: Path) -> None:

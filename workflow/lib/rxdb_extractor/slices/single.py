@@ -13,6 +13,7 @@ from rxdb_extractor.slices import folder
 from rxdb_extractor.slices.provenance import gather_provenance
 from rxdb_extractor.slices.writer import Slice, SliceWriter
 from rxdb_extractor.source.fingerprint import check_stamps, take_stamps
+from rxdb_extractor.source.interface import QueriedSource
 from rxdb_extractor.source.opening import open_source
 from rxdb_extractor.support.errors import RxdbError
 
@@ -27,7 +28,8 @@ def extract_slice(settings: Settings, code: str, output: Path) -> Slice:
         wanted = InventoryRow(code, {}, "--selection-code")
         areas = find_areas(entity, source.area_codes(entity), [wanted])
         tables = [table.file_name for table in contract.tables]
-        _refuse_foreign_files(output, tables)
+        labels = [folder.VALUE_LABELS] if isinstance(source, QueriedSource) else []
+        _refuse_foreign_files(output, tables + labels)
         provenance = gather_provenance(source, contract, settings, os.cpu_count() or 1)
         writer = SliceWriter(contract, provenance)
         output.mkdir(parents=True, exist_ok=True)
@@ -35,7 +37,7 @@ def extract_slice(settings: Settings, code: str, output: Path) -> Slice:
             (block,) = source.blocks(contract, areas)
             result = writer.write(writer.read(block)[0], {}, Path(staging))
             check_stamps(stamps)
-            folder.publish(output, tables, Path(staging))
+            folder.publish(output, result.data_files, Path(staging))
     return result
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.slices.assemble import arrow_schema, assemble
 from rxdb_extractor.slices.checks import checked_fields, validate_slice
-from rxdb_extractor.slices.folder import MANIFEST, REPORT
+from rxdb_extractor.slices.folder import MANIFEST, REPORT, VALUE_LABELS
 from rxdb_extractor.slices.keys import Column, FileColumn, HeldColumn
 from rxdb_extractor.slices.parquet import Written, layout_for, schema_hash, write_parquet
 from rxdb_extractor.slices.provenance import checkpoint_identity
@@ -40,6 +40,10 @@ class Slice(NamedTuple):
     report: Document
     file_hashes: dict[str, str]
     scope_codes: list[str]
+
+    @property
+    def data_files(self) -> list[str]:
+        return [name for name in self.file_hashes if name not in (MANIFEST, REPORT)]
 
 
 class _WrittenTable(NamedTuple):
@@ -102,12 +106,14 @@ class SliceWriter:
         report = validate_slice(
             self._contract, written_column, rows, area.source_counts, expected_counts
         )
-        manifest = self._manifest(area, written, expected_counts, report["status"])
         hashes = {tables[entity].file_name: file.sha256 for entity, file in written.items()}
+        manifest = self._manifest(area, written, expected_counts, report["status"])
+        if labels := area.block.value_labels():
+            hashes[VALUE_LABELS] = _write_json(staging / VALUE_LABELS, labels)
+            manifest["value_labels_sha256"] = hashes[VALUE_LABELS]
+        manifest["semantic_hash"] = semantic_hash(manifest)
         for name, document in ((MANIFEST, manifest), (REPORT, report)):
-            content = to_json(document)
-            (staging / name).write_bytes(content)
-            hashes[name] = hashlib.sha256(content).hexdigest()
+            hashes[name] = _write_json(staging / name, document)
         scopes = {code for outcome in outcomes.values() for code in outcome.scope_codes}
         return Slice(manifest, report, hashes, sorted(scopes))
 
@@ -143,7 +149,7 @@ class SliceWriter:
     ) -> Document:
         contract = self._contract
         identity = checkpoint_identity(self._provenance_hash, area.code, expected_counts)
-        manifest = {
+        return {
             "manifest_version": MANIFEST_VERSION,
             "selection": {"entity": contract.selection_entity, "code": area.code},
             "identity_scope": contract.identity_scope,
@@ -169,7 +175,13 @@ class SliceWriter:
             "validation_status": status,
             "provenance": self._provenance | {"checkpoint_identity": identity},
         }
-        return manifest | {"semantic_hash": semantic_hash(manifest)}
+
+
+def _write_json(path: Path, document: Document) -> str:
+    """Gives the file's hash."""
+    content = to_json(document)
+    path.write_bytes(content)
+    return hashlib.sha256(content).hexdigest()
 
 
 def _decoded(column: pa.Array) -> pa.Array:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from rxdb_extractor.model.dictionary import Dictionary, Variable
+from rxdb_extractor.model.dictionary import Dictionary, ValueLabels, Variable
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.support.documents import Document
@@ -14,6 +14,8 @@ from rxdb_extractor.support.errors import RxdbError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from rxdb_extractor.source.engine.overview import Overview
 
 # A table with fewer rows than this in an area is small: it may share a block with its neighbours.
 SMALL_ROWS = 1 << 14
@@ -71,6 +73,9 @@ class Block(Protocol):
 
     def query_hashes(self, table: Table) -> list[str]: ...
 
+    def value_labels(self) -> ValueLabels:
+        """Those that came with the records read so far, where the dictionary has none."""
+
     def split(self) -> list[Block]:
         """A block for each area."""
 
@@ -126,6 +131,18 @@ class QueriedSource(Protocol):
 
     def draft(self, profile: Document) -> Document:
         """A derived profile, with what is guessed marked and what is out of reach blocked."""
+
+    def overview(self, contract: Contract, answers: Document | None = None) -> Overview:
+        """Fit the queries over the whole database to a run, reusing another process's `answers`."""
+
+    def failed_queries(self) -> list[str]:
+        """Why a count, a list of areas or an area table could not be had."""
+
+    def add_labels(self, labels: ValueLabels) -> None: ...
+
+
+def failed_queries(source: Source) -> list[str]:
+    return source.failed_queries() if isinstance(source, QueriedSource) else []
 
 
 @runtime_checkable

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from rxdb_extractor.slices.evidence import SliceManifest
-from rxdb_extractor.slices.folder import MANIFEST, REPORT
+from rxdb_extractor.slices.folder import MANIFEST, REPORT, VALUE_LABELS
 from rxdb_extractor.support.records import Record
 
 
@@ -24,13 +24,14 @@ class Checkpoint(Record, frozen=True):
 def make_checkpoint(
     manifest: SliceManifest, file_hashes: Mapping[str, str], scope_codes: list[str]
 ) -> Checkpoint:
+    evidence = [MANIFEST, REPORT, *[VALUE_LABELS] * bool(manifest.value_labels_sha256)]
     return Checkpoint(
         checkpoint_identity=manifest.provenance.checkpoint_identity,
         selection_entity=manifest.selection.entity,
         selection_code=manifest.selection.code,
         row_counts=manifest.row_counts,
         output_hashes=manifest.table_hashes,
-        evidence_hashes={name: file_hashes[name] for name in (MANIFEST, REPORT)},
+        evidence_hashes={name: file_hashes[name] for name in evidence},
         dataset_manifest_hash=manifest.semantic_hash,
         validation_status=manifest.validation_status,
         scope_codes=scope_codes,

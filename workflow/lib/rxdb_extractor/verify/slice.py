@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rxdb_extractor.slices.evidence import Artifact, Check, Report, SliceManifest
-from rxdb_extractor.slices.folder import FAILED_REPORT, MANIFEST, REPORT
+from rxdb_extractor.slices.folder import FAILED_REPORT, MANIFEST, REPORT, VALUE_LABELS
 from rxdb_extractor.stored.checkpoint import Checkpoint, make_checkpoint
 from rxdb_extractor.verify.findings import Findings
 
@@ -73,6 +73,8 @@ def _check_files(found: Findings, manifest: SliceManifest) -> list[Artifact]:
         found.require(_agrees(report, manifest), REPORT, f"it disagrees with {MANIFEST}")
         if report.status != "pass":
             found.add("failed", REPORT, "the slice failed its checks; see `rxdb validate`")
+    if manifest.value_labels_sha256:
+        found.has_hash(VALUE_LABELS, manifest.value_labels_sha256, MANIFEST)
     artifacts = manifest.artifacts.values()
     return [table for table in artifacts if found.has_hash(table.path, table.sha256, MANIFEST)]
 

@@ -1,12 +1,11 @@
-"""The vendor's C interface, through ctypes. Only the host process imports this."""
+"""The vendor's C interface, through ctypes. Only the library server imports this."""
 
 import ctypes
 import os
-from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_char_p, c_int, c_void_p
 from typing import Any
 
-from rxdb_extractor.model.states import MARGIN
+from rxdb_extractor.source.engine.row_collector import RowCollector
 from rxdb_extractor.support.errors import RxdbError
 
 _INTS, _TEXTS = POINTER(c_int), POINTER(c_char_p)
@@ -16,7 +15,8 @@ _ON_ENTITY = CFUNCTYPE(
 _ON_VARIABLE = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_char_p, c_int, c_char_p, c_void_p)
 _ON_MESSAGE = CFUNCTYPE(None, c_int, c_int, c_char_p, c_char_p, c_int, c_int)
 _ON_PROGRESS = CFUNCTYPE(c_bool, c_void_p, c_int, c_int, c_int, c_void_p)
-_ON_ROW = CFUNCTYPE(None, c_int, c_int, _INTS, POINTER(c_void_p), c_void_p)
+# The types and the cells come as addresses, which cost less than ctypes' pointers.
+_ON_ROW = CFUNCTYPE(None, c_int, c_int, c_void_p, c_void_p, c_void_p)
 
 # Each function's result, then its arguments.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -35,7 +35,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 _TABLE = 0
-_INTEGER, _REAL, _TEXT = 1, 2, 3
 _NAME_SLOTS = 10
 _SEVERITIES = {0: "exception", 1: "error"}
 
@@ -90,22 +89,14 @@ class Binding:
             for name, label, alias, _, type_name, _ in listed
         ]
 
-    def freq(self, database: str, spc: str, dimensions: int) -> dict[str, Any]:
-        """The program's one table, as columns and without its margins."""
+    def freq(self, database: str, spc: str, dimensions: int, labelled: list[int]) -> dict[str, Any]:
+        """The program's one table as columns, with the labels of the `labelled` dimensions."""
         session = self._run(self._open(database), spc)
-        # Value, label and mask for each dimension, then the count.
-        width = 3 * dimensions + 1
-        value_places, mask_places = range(0, width - 1, 3), range(2, width, 3)
-        columns: dict[int, list[object]] = {i: [] for i in (*value_places, *mask_places, width - 1)}
-        rows = self._table_rows(session, width)
+        collector = RowCollector(dimensions, labelled)
+        rows = self._table_rows(session, collector.width)
         if rows:
-            self._iterate(session, rows, width, mask_places, columns)
-        return {
-            "values": [columns[place] for place in value_places],
-            "masks": [columns[place] for place in mask_places],
-            "counts": columns[width - 1],
-            "cells": rows * width,
-        }
+            self._iterate(session, collector)
+        return collector.table(rows, self._encoding) | {"cells": rows * collector.width}
 
     def _open(self, database: str) -> int:
         if database not in self._dictionaries:
@@ -154,41 +145,8 @@ class Binding:
         self._c.redc_session_output_fields_type(session, 0, types, names)
         return rows.value
 
-    def _iterate(
-        self, session: int, rows: int, width: int, masks: range, columns: dict[int, list[object]]
-    ) -> None:
-        integer_at, real_at = ctypes.c_int64.from_address, ctypes.c_double.from_address
-        readers: dict[int, Callable[[int], object]] = {
-            _INTEGER: lambda address: integer_at(address).value,
-            _REAL: lambda address: real_at(address).value,
-            _TEXT: lambda address: ctypes.string_at(address).decode(self._encoding),
-        }
-        delivered = 0
-        # ctypes prints and forgets an exception in a callback, so it is carried out by hand.
-        failure: Exception | None = None
-
-        def on_row(_row: int, length: int, types: Any, cells: Any, _user: int) -> None:
-            nonlocal delivered, failure
-            if length != width:
-                return
-            delivered += 1
-            try:
-                for place in masks:
-                    if (address := cells[place]) and readers[types[place]](address) == MARGIN:
-                        return
-                for place, column in columns.items():
-                    address = cells[place]
-                    column.append(address and readers[types[place]](address))
-            except (KeyError, UnicodeDecodeError) as error:
-                failure = error
-
-        self._c.redc_session_output_iterate(session, 0, _ON_ROW(on_row), None)
-        if isinstance(failure, UnicodeDecodeError):
-            raise RxdbError(f"its text is not {self._encoding}. Set `encoding`, such as to cp1252.")
-        if failure:
-            raise RxdbError(f"garbled output: a cell is of the unknown type {failure}.")
-        if delivered != rows:
-            raise RxdbError(f"garbled output: {delivered:,} whole rows of the {rows:,} announced.")
+    def _iterate(self, session: int, collector: RowCollector) -> None:
+        self._c.redc_session_output_iterate(session, 0, _ON_ROW(collector.callback()), None)
 
     def _text(self, text: bytes | None) -> str:
         return (text or b"").decode(self._encoding, "replace")

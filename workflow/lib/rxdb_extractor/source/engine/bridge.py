@@ -1,62 +1,133 @@
 """Reach the engine through a user's protocol-1 bridge."""
 
+import re
+from functools import lru_cache, partial
+from itertools import compress
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from rxdb_extractor.model.states import MARGIN
 from rxdb_extractor.settings import Settings
-from rxdb_extractor.source.engine.process import Launch
-from rxdb_extractor.source.engine.protocol import Columns, Engine, expecting
-from rxdb_extractor.source.engine.spc import Query
+from rxdb_extractor.source.engine.process import Command
+from rxdb_extractor.source.engine.protocol import Connection, RawTable, expecting
+from rxdb_extractor.source.engine.spc import Program
 from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.errors import RxdbError
 
 
-class Bridge(Engine):
+class _Result(msgspec.Struct):
+    """The result of `execute_record_plan`. Its rows stay text until their fields are known."""
+
+    rows: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
+    mask_fields: Any = None
+    label_fields: Any = None
+    count_field: Any = None
+
+
+class _Reply(msgspec.Struct):
+    protocol_version: Any = None
+    ok: Any = None
+    error: Any = None
+    result: _Result | None = None
+
+
+class Bridge(Connection):
     kind = "bridge"
+    bytes_per_value = 100
 
     def __init__(self, settings: Settings, folder: Path | None) -> None:
-        command, persistent = settings.bridge_command, settings.persistent_bridge
-        if not command:
+        words, persistent = settings.bridge_command, settings.persistent_bridge
+        if not words:
             raise RxdbError("bridge: the command is empty. Give one such as 'Rscript bridge.R'.")
-        launch = Launch(command + ["--serve"] * persistent, settings.bridge_timeout, folder)
-        super().__init__(Path(settings.database), launch, persistent=persistent)
+        command = Command(words + ["--serve"] * persistent, settings.bridge_timeout, folder)
+        super().__init__(Path(settings.database), command, persistent=persistent)
 
-    def freq(self, query: Query) -> Columns:
-        plan = _plan(query)
-        result = self._request("execute_record_plan", database=self._database, plan=plan)
+    def freq(self, program: Program) -> RawTable:
+        plan = _plan(program)
+        read = partial(self._read_table, plan)
+        return self._request(
+            "execute_record_plan", read, _parse_table_reply, database=self._database, plan=plan
+        )
+
+    def _read_table(self, plan: Document, result: Document) -> RawTable:
+        fields = plan["dimension_fields"]
         with expecting("`rows` with `mask_fields` and a `count_field`"):
-            rows, fields = list.copy(result["rows"]), plan["dimension_fields"]
-            mask_fields = [result["mask_fields"][field] if rows else field for field in fields]
-            # Nearly all rows are margins. Each pass halves what has to become columns.
-            for mask in mask_fields:
-                rows = [row for row in rows if row.get(mask) != MARGIN]
+            if not re.fullmatch(rb"\[\s*\]", memoryview(result["rows"])):
+                labels = result["label_fields"] or {}
+                return _to_columns(
+                    result["rows"],
+                    fields,
+                    [result["mask_fields"][field] for field in fields],
+                    [labels.get(field) if field in plan["variables"] else None for field in fields],
+                    result["count_field"],
+                )
+        # After a compile error, the R wrapper gives no table and only prints the reason.
+        if self._process and re.search(r"error|\bE\d{3}", self._process.message(), re.IGNORECASE):
+            raise RxdbError("the engine gave no table.")
+        nothing: list[list[Any]] = [[] for _ in fields]
+        return RawTable(nothing, nothing, nothing, [])
 
-            def column(field: str) -> list[object]:
-                # R leaves a null out of its row.
-                return [row.get(field) for row in rows]
 
-            values, masks = (list(map(column, names)) for names in (fields, mask_fields))
-            return Columns(values, masks, column(result["count_field"]))
+def _parse_table_reply(text: bytes) -> Document:
+    reply = msgspec.json.decode(text, type=_Reply)
+    result = reply.result and msgspec.structs.asdict(reply.result)
+    return msgspec.structs.asdict(reply) | {"result": result}
 
 
-def _plan(query: Query) -> Document:
+def _to_columns(
+    text: msgspec.Raw, values: list[str], masks: list[str], labels: list[str | None], count: str
+) -> RawTable:
+    """Parse each row as a struct of the fields that we use, at a fraction of a dict's cost."""
+    triples = zip(values, labels, masks, strict=True)
+    names = [*(name for triple in triples for name in triple if name), count]
+    attributes = {name: f"field{number}" for number, name in enumerate(names)}
+    row_type = _row_type(tuple(attributes.items()))
+    rows: list[Any] = msgspec.json.decode(text, type=list[row_type])  # type: ignore[valid-type]
+
+    def column(name: str | None) -> list[Any]:
+        return list(map(attrgetter(attributes[name]), rows)) if name else []
+
+    # Nearly all rows are margins. Each pass halves what has to become columns.
+    for name in reversed(masks):
+        rows = list(compress(rows, [mask != MARGIN for mask in column(name)]))
+    return RawTable(
+        [*map(column, values)], [*map(column, masks)], [*map(column, labels)], column(count)
+    )
+
+
+@lru_cache
+def _row_type(attributes: tuple[tuple[str, str], ...]) -> type[msgspec.Struct]:
+    # R leaves a null out of its row, so each field has a default.
+    fields = [(attribute, Any, msgspec.field(default=None, name=n)) for n, attribute in attributes]
+    return msgspec.defstruct("Row", fields, gc=False)
+
+
+def _plan(program: Program) -> Document:
     # Code variables of different levels may share a name, and a row needs distinct ones.
     fields = [
-        d.field if d.entity == query.entity else f"{d.entity}.{d.field}" for d in query.dimensions
+        d.field if d.entity == program.entity else f"{d.entity}.{d.field}"
+        for d in program.dimensions
     ]
 
     def having(role: str) -> list[str]:
-        return [field for field, d in zip(fields, query.dimensions, strict=True) if d.role == role]
+        return [
+            field for field, d in zip(fields, program.dimensions, strict=True) if d.role == role
+        ]
 
     return {
-        "spc": query.spc,
-        "entity": query.entity,
-        "selection_entity": query.selection and query.selection.entity,
-        "selection_code": query.selection and query.selection.code,
-        "identity_scope": query.scope,
+        "spc": program.spc,
+        "entity": program.entity,
+        "selection_entity": program.selection and program.selection.entity,
+        "selection_code": program.selection and program.selection.code,
+        "identity_scope": program.scope,
         "dimension_fields": fields,
         "own_id": fields[0],
-        "prelude_definitions": [d._asdict() for d in query.definitions if d.entity != query.entity],
+        "prelude_definitions": [
+            d._asdict() for d in program.definitions if d.entity != program.entity
+        ],
         "parent_ids": having("parent_id"),
         "geography_fields": having("geography"),
         "variables": having("variable"),

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from rxdb_extractor.settings import Settings
-from rxdb_extractor.source.engine.process import Launch
-from rxdb_extractor.source.engine.protocol import Columns, Engine
-from rxdb_extractor.source.engine.spc import Query
+from rxdb_extractor.source.engine.process import Command
+from rxdb_extractor.source.engine.protocol import Connection, RawTable
+from rxdb_extractor.source.engine.spc import Program
 from rxdb_extractor.support.bundle import CORE
 from rxdb_extractor.support.errors import RxdbError
 
@@ -25,36 +25,46 @@ _R_LIBRARIES = (
     "/usr/local/lib/R/*library",
     "/usr/lib*/R/*library",
     "/Library/Frameworks/R.framework/Resources/library",
+    "$LOCALAPPDATA/R/win-library/*",
+    "~/Documents/R/win-library/*",
+    "$PROGRAMFILES/R/*/library",
 )
 
 
-class Library(Engine):
+class Library(Connection):
     kind = "library"
+    bytes_per_value = 100
 
     def __init__(self, settings: Settings, folder: Path, encoding: str) -> None:
-        host = [sys.executable, "-P", "-m", f"{__package__}.host"]
-        launch = Launch(
-            [*host, str(find_library(settings)), encoding or "utf-8"],
+        server = [sys.executable, "-P", "-m", f"{__package__}.library_server"]
+        command = Command(
+            [*server, str(find_library(settings)), encoding or "utf-8"],
             settings.bridge_timeout,
             folder,
             os.environ | {"PYTHONPATH": str(CORE.parent)},
         )
-        super().__init__(Path(settings.database), launch, persistent=True)
+        super().__init__(Path(settings.database), command, persistent=True)
         self._queries = self._cells = 0
 
-    def freq(self, query: Query) -> Columns:
+    def freq(self, program: Program) -> RawTable:
+        dimensions = program.dimensions
         table = self._request(
-            "freq", database=self._database, spc=query.spc, dimensions=len(query.dimensions)
+            "freq",
+            dict,
+            database=self._database,
+            spc=program.spc,
+            dimensions=len(dimensions),
+            labelled=[place for place, d in enumerate(dimensions) if d.role == "variable"],
         )
         self._queries += 1
-        self._cells += table["cells"]
+        self._cells += table.pop("cells")
         if self._queries >= MAX_QUERIES or self._cells >= MAX_CELLS:
-            self.close()
-        return Columns(table["values"], table["masks"], table["counts"])
+            self._end_process()
+        return RawTable(**table)
 
-    def close(self, *, patiently: bool = True) -> None:
+    def _end_process(self, *, gracefully: bool = True) -> None:
         self._queries = self._cells = 0
-        super().close(patiently=patiently)
+        super()._end_process(gracefully=gracefully)
 
 
 def find_library(settings: Settings) -> Path:
@@ -67,7 +77,7 @@ def find_library(settings: Settings) -> Path:
     named = (os.environ.get(variable, "").split(os.pathsep) for variable in _R_LIBRARY_VARIABLES)
     patterns = [glob.escape(folder) for folders in named for folder in folders if folder]
     for pattern in (*patterns, *map(os.path.expandvars, _R_LIBRARIES)):
-        inside = f"{os.path.expanduser(pattern)}/redatamx/redengine/**/libredengine*"
+        inside = f"{os.path.expanduser(pattern)}/redatamx/redengine/**/*redengine*"
         paths = map(Path, glob.glob(inside, recursive=True))
         if found := [path for path in paths if path.suffix in (".so", ".dylib", ".dll")]:
             return max(found, key=lambda p: list(map(int, re.findall(r"\d+", p.name)))).absolute()

@@ -4,7 +4,7 @@ import json
 
 from rxdb_extractor.model.dictionary import Dictionary
 from rxdb_extractor.model.tables import Contract, Table
-from rxdb_extractor.source.engine.spc import obstacle
+from rxdb_extractor.source.engine.spc import why_unaddressable
 from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.errors import RxdbError
 
@@ -20,7 +20,9 @@ def read_capabilities(reply: Document) -> Document:
 
 
 def unreachable(dictionary: Dictionary, entity: str) -> list[str]:
-    return [f"{entity}.{v.name}" for v in dictionary.entity(entity).variables if obstacle(v)]
+    return [
+        f"{entity}.{v.name}" for v in dictionary.entity(entity).variables if why_unaddressable(v)
+    ]
 
 
 def check_contract(contract: Contract, capabilities: Document) -> None:
@@ -35,7 +37,7 @@ def check_contract(contract: Contract, capabilities: Document) -> None:
             f"{contract.identity_scope} from another within a {contract.selection_entity}. "
             f"Select by {contract.identity_scope}, or use RedEngine 1.2 or later."
         )
-    if refusals := list(filter(None, map(_refusal, contract.tables))):
+    if refusals := list(filter(None, map(refusal, contract.tables))):
         raise RxdbError(" ".join(refusals))
     for spec in contract.profile["entities"]:
         for name, codes in spec.get("missing_codes", {}).items():
@@ -46,17 +48,18 @@ def check_contract(contract: Contract, capabilities: Document) -> None:
                 )
 
 
-def _refusal(table: Table) -> str | None:
-    obstacles = {
+def refusal(table: Table) -> str | None:
+    reasons = {
         f"{table.entity}.{column.variable.name}": reason
         for column in table.stored
-        if (reason := obstacle(column.variable))
+        if (reason := why_unaddressable(column.variable))
     }
-    if not obstacles:
+    if not reasons:
         return None
-    described = ", ".join(f"{name} ({reason})" for name, reason in obstacles.items())
-    blocked = json.dumps([*table.blocked_variables, *obstacles], ensure_ascii=False)
+    described = ", ".join(f"{name} ({reason})" for name, reason in reasons.items())
+    blocked = json.dumps([*table.blocked_variables, *reasons], ensure_ascii=False)
+    section = "entities" if table.sequences else "areas"
     return (
-        f"The engine cannot address {described}. In the profile's entry for {table.entity}, "
-        f'put the line: "blocked_variables": {blocked}'
+        f"The engine cannot address {described}. In the profile's `{section}` entry for "
+        f'{table.entity}, put the line: "blocked_variables": {blocked}'
     )

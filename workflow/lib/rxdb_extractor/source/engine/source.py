@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rxdb_extractor.model.dictionary import ROOT_CODE, Dictionary, Variable
+from rxdb_extractor.model.dictionary import Dictionary, ValueLabels, Variable
 from rxdb_extractor.model.states import States
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.engine import catalog, requirements
 from rxdb_extractor.source.engine.bridge import Bridge
+from rxdb_extractor.source.engine.labels import with_labels
 from rxdb_extractor.source.engine.library import Library
-from rxdb_extractor.source.engine.protocol import Engine
-from rxdb_extractor.source.engine.spc import Query, obstacle
+from rxdb_extractor.source.engine.protocol import Connection, RawTable
+from rxdb_extractor.source.engine.spc import Program
 from rxdb_extractor.source.interface import CMPCODE, FALLBACK, Area, Block, ColumnType
 from rxdb_extractor.source.native.source import NativeSource
 from rxdb_extractor.source.native.text import canonical_encoding
@@ -29,8 +32,9 @@ from rxdb_extractor.support.errors import RxdbError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from rxdb_extractor.source.engine.cells import Cells
-    from rxdb_extractor.source.engine.records import RecordReader
+    from rxdb_extractor.source.engine.freq_table import FreqTable
+    from rxdb_extractor.source.engine.national import NationalQueries
+    from rxdb_extractor.source.engine.overview import Overview
 
 # The engine gives no ranges, so every integer gets the widest type.
 _ARROW_TYPES = {"integer": "int64", "real": "double", "string": "string"}
@@ -50,7 +54,9 @@ class EngineSource:
         self._encoding = canonical_encoding(settings.encoding) if settings.encoding else ""
         is_classic = self._path.suffix.lower() != ".rxdb"
         self._classic = NativeSource(self._path, settings.encoding) if is_classic else None
-        self._area_counts: dict[tuple[str, str], dict[str, int] | None] = {}
+        self._contract: Contract | None = None
+        self._national: NationalQueries | None = None
+        self._answers: Document = {}
         with ExitStack() as stack, _naming(str(self._path)):
             self._engine = self._connect(stack)
             self.transport = self._engine.transport
@@ -64,11 +70,12 @@ class EngineSource:
         self._has_cmpcode: bool = self._capabilities["cmpcode"]
         self.geography_key_mode = CMPCODE if self._has_cmpcode else FALLBACK
 
-    def _connect(self, stack: ExitStack) -> Engine:
-        # The engine writes logs into its working directory, and looks there for a classic
-        # database's files, by lower-case name.
+    def _connect(self, stack: ExitStack) -> Connection:
+        # The engine writes logs into its working directory. Except on Windows, it also looks there
+        # for a classic database's files, by lower-case name.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxdb-engine-")))
-        linked = {path.name.lower(): path for path in self.files()} if self._classic else {}
+        needs_links = self._classic and os.name == "posix"
+        linked = {path.name.lower(): path for path in self.files()} if needs_links else {}
         for name, path in linked.items():
             (folder / name).symlink_to(path.absolute())
         if self._settings.bridge:
@@ -101,7 +108,12 @@ class EngineSource:
             for spec in profile["entities"]
         ]
         note = {} if self._known_parents else {"description": _TO_CONFIRM}
-        return profile | note | {"entities": entities}
+        areas = [
+            {"entity": level, "blocked_variables": blocked}
+            for level in self.dictionary.lineage(profile["identity_scope"])
+            if (blocked := requirements.unreachable(self.dictionary, level))
+        ]
+        return profile | note | {"entities": entities} | ({"areas": areas} if areas else {})
 
     def capabilities(self) -> Document:
         return {"source": self._engine.kind, **self._capabilities}
@@ -128,8 +140,11 @@ class EngineSource:
             return self._classic.absent_files()
         return [] if self.files()[1:] else [f"{self._path.stem}-NNN.rbfx"]
 
-    def row_count(self, entity: str) -> int:
-        return 1 if entity == self._root.name else self._reader(entity).count(entity, None)
+    def row_count(self, entity: str) -> int | None:
+        if entity == self._root.name:
+            return 1
+        counts = self._national_for(self._root.name).counts_by_scope(entity)
+        return None if counts is None else counts.total()
 
     def column_type(self, variable: Variable, states: States) -> ColumnType:
         return ColumnType(_ARROW_TYPES[variable.kind], nullable=True, has_states=True)
@@ -145,64 +160,75 @@ class EngineSource:
             if contract.identity_scope == self._root.name and self._root not in self._entities:
                 raise RxdbError("identity_scope: choose an entity that the engine lists.")
             requirements.check_contract(contract, self._capabilities)
+        self._contract = contract
+
+    def overview(self, contract: Contract, answers: Document | None = None) -> Overview:
+        from rxdb_extractor.source.engine.overview import Overview
+
+        self._contract, self._answers = contract, answers or {}
+        self._national = self._national_queries(contract.identity_scope, contract.area_tables)
+        return Overview(self._national, contract, self._answers, self._engine.bytes_per_value)
+
+    def failed_queries(self) -> list[str]:
+        return self._national.failures if self._national else []
+
+    def add_labels(self, labels: ValueLabels) -> None:
+        """They enter the dictionary when a contract is next compiled."""
+        self._entities = [with_labels(e, labels.get(e.name, {})) for e in self._entities]
+        self._root = next((e for e in self._entities if e.name == self._root.name), self._root)
 
     def area_codes(self, entity: str) -> list[str] | None:
         """In the order of the codes, as a table does not tell the source's."""
-        counts = self._count_by_area(entity, entity)
-        return None if counts is None else sorted(counts)
+        return self._national_for(entity).area_codes(entity)
 
     def area_counts(self, entity: str, counted: str) -> list[int] | None:
-        codes, counts = self.area_codes(entity), self._count_by_area(entity, counted)
-        return None if codes is None or counts is None else [counts.get(c, 0) for c in codes]
-
-    def _count_by_area(self, entity: str, counted: str) -> dict[str, int] | None:
-        from rxdb_extractor.source.engine.areas import count_by_area
-
-        if (entity, counted) not in self._area_counts:
-            self._area_counts[entity, counted] = (
-                {ROOT_CODE: self.row_count(counted)}
-                if entity == self._root.name
-                else count_by_area(self._ask, self.dictionary, entity, counted, self._has_cmpcode)
-            )
-        return self._area_counts[entity, counted]
+        return self._national_for(entity).area_counts(entity, counted)
 
     def area_records(self, table: Table) -> Iterator[pa.RecordBatch] | None:
-        import pyarrow as pa
-
-        if table.entity == self._root.name:
-            codes = {name: pa.array([ROOT_CODE]).dictionary_encode() for name in table.geography}
-            return None if table.stored else iter([pa.record_batch(codes)])
-        reachable = not any(obstacle(column.variable) for column in table.stored)
-        is_area = self.dictionary.entity(table.entity).selectable
-        if not (self._has_cmpcode and reachable and is_area and self.area_codes(table.entity)):
-            return None
-        batches = list(self._reader(table.entity).batches(table, None))
-        own = next(name for name, area in table.geography.items() if area == table.entity)
-        if [code for b in batches for code in b[own].to_pylist()] != self.area_codes(table.entity):
-            raise RxdbError(
-                f"{self._path}: the full codes of {table.entity} are not its levels' codes "
-                "joined. Check the profile's `parent_map`."
-            )
-        return iter(batches)
+        counted = self._contract.tables if self._contract else ()
+        records = self._national_for(table.entity).area_table(table, counted)
+        return None if records is None else iter([records])
 
     def blocks(self, contract: Contract, areas: Sequence[Area]) -> Iterator[Block]:
-        from rxdb_extractor.source.engine.records import AreaBlock
+        from rxdb_extractor.source.engine.block import AreaBlock
 
-        reader = self._reader(contract.identity_scope, contract.batch_width)
-        return (AreaBlock(reader, contract, area) for area in areas)
+        return (AreaBlock(self._run, contract, area, self._has_cmpcode) for area in areas)
 
-    def _reader(self, scope: str, batch_width: int = 1) -> RecordReader:
-        from rxdb_extractor.source.engine.records import RecordReader
+    def _national_for(self, entity: str) -> NationalQueries:
+        """The contract's, unless the entity is not among its levels."""
+        if not (self._national and entity in self.dictionary.lineage(self._national.scope)):
+            scope = self._contract.identity_scope if self._contract else entity
+            is_covered = entity in self.dictionary.lineage(scope)
+            self._national = self._national_queries(scope if is_covered else entity)
+        return self._national
 
-        return RecordReader(self._ask, self.dictionary, scope, batch_width, self._has_cmpcode)
+    def _national_queries(self, scope: str, tables: Sequence[Table] = ()) -> NationalQueries:
+        from rxdb_extractor.source.engine.national import NationalQueries
 
-    def _ask(self, query: Query) -> Cells:
-        from rxdb_extractor.source.engine.cells import Cells
+        run = partial(self._run, fetch=self._fetch_once)
+        return NationalQueries(run, self.dictionary, scope, self._has_cmpcode, tables)
+
+    def _run(
+        self, program: Program, fetch: Callable[[Program], RawTable] | None = None
+    ) -> FreqTable:
+        from rxdb_extractor.source.engine.freq_table import FreqTable
 
         with _naming(str(self._path)):
-            with _naming(query.place):
-                columns = self._engine.freq(query)
-            return Cells(query, columns)
+            with _naming(program.place):
+                raw = (fetch or self._engine.freq)(program)
+            return FreqTable(program, raw)
+
+    def _fetch_once(self, program: Program) -> RawTable:
+        """A failure is remembered too, so that no job waits for it a second time."""
+        if program.spc not in self._answers:
+            try:
+                self._answers[program.spc] = self._engine.freq(program)
+            except RxdbError as error:
+                self._answers[program.spc] = str(error)
+        answer = self._answers[program.spc]
+        if isinstance(answer, str):
+            raise RxdbError(answer)
+        return RawTable(*answer)
 
     def close(self) -> None:
         self._cleanup.close()

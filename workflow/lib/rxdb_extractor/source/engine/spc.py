@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rxdb_extractor.model.dictionary import Dictionary, Variable
-from rxdb_extractor.model.tables import StoredColumn, Table
+from rxdb_extractor.model.tables import StoredColumn
 from rxdb_extractor.support.documents import semantic_hash
 from rxdb_extractor.support.errors import RxdbError
 
@@ -36,7 +36,7 @@ class Selection(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Query:
+class Program:
     """One FREQ over the records of `entity`, in one area or everywhere."""
 
     entity: str
@@ -68,16 +68,16 @@ class Query:
         return f"{area}, entity {self.entity}"
 
 
-class Planner:
-    """Plans the queries of a database whose records are numbered within `scope`."""
+class ProgramBuilder:
+    """Builds the programs for a database whose records are numbered within `scope`."""
 
     def __init__(self, dictionary: Dictionary, scope: str) -> None:
         self._scope = scope
         variables = [variable for entity in dictionary.entities for variable in entity.variables]
         self._taken = {name.upper() for v in variables for name in (v.name, v.alias)} | _KEYWORDS
 
-    def query(self, entity: str, selection: Selection | None, *dimensions: Dimension) -> Query:
-        return Query(entity, self._scope, selection, dimensions)
+    def program(self, entity: str, selection: Selection | None, *dimensions: Dimension) -> Program:
+        return Program(entity, self._scope, selection, dimensions)
 
     def constant(self, entity: str) -> Dimension:
         """A table by this counts the entity's records, with no help from their numbers."""
@@ -103,15 +103,15 @@ class Planner:
         return Dimension(entity, field, role, (Definition(entity, field, expression),))
 
 
-def stored(entity: str, variable: str) -> Dimension:
-    return Dimension(entity, variable, "variable")
+def stored(entity: str, variable: str, role: str = "variable") -> Dimension:
+    return Dimension(entity, variable, role)
 
 
-def variable_batches(table: Table, width: int) -> list[Sequence[StoredColumn]]:
-    return [table.stored[start : start + width] for start in range(0, len(table.stored), width)]
+def variable_batches(columns: Sequence[StoredColumn], width: int) -> list[Sequence[StoredColumn]]:
+    return [columns[start : start + width] for start in range(0, len(columns), width)]
 
 
-def obstacle(variable: Variable) -> str | None:
+def why_unaddressable(variable: Variable) -> str | None:
     """Why no program can ask for the variable."""
     if not _NAME.fullmatch(variable.name):
         return "its name is not a plain word"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from rxdb_extractor.model.dictionary import Dictionary
+from rxdb_extractor.model.dictionary import Dictionary, ValueLabels
 from rxdb_extractor.model.tables import Contract, Table
 from rxdb_extractor.source.interface import SMALL_ROWS, Area, Block
 from rxdb_extractor.source.native import layout
@@ -123,6 +123,9 @@ class _Block:
 
     def query_hashes(self, table: Table) -> list[str]:
         return []
+
+    def value_labels(self) -> ValueLabels:
+        return {}
 
     def split(self) -> list[Block]:
         return [

@@ -1,5 +1,8 @@
 """The cells of a FREQ table, as Arrow arrays that are checked as they are read."""
 
+from functools import partial
+from itertools import compress
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -8,8 +11,8 @@ import pyarrow.compute as pc
 
 from rxdb_extractor.model.states import MARGIN, MISSING, NOT_APPLICABLE, VALID
 from rxdb_extractor.model.tables import StoredColumn
-from rxdb_extractor.source.engine.protocol import Columns
-from rxdb_extractor.source.engine.spc import Query
+from rxdb_extractor.source.engine.protocol import RawTable
+from rxdb_extractor.source.engine.spc import Program
 from rxdb_extractor.support import arrays
 from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.errors import RxdbError
@@ -18,60 +21,85 @@ from rxdb_extractor.support.limits import MAX_ENTITY_ROWS
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, UnicodeError)
 
 QUALIFY = "Run `rxdb qualify` to test this engine."
+_DISCLOSURE_CONTROL = (
+    "If the database has disclosure control or declares a weight, its records cannot be extracted."
+)
+WEIGHT = (
+    "The likely cause is a weight that the dictionary declares. The engine applies it unasked, so "
+    "its cells are not counts of records, and the records cannot be extracted through it."
+)
 
 
-class Cells:
+class FreqTable:
     """A table without its margins. No message quotes a value: it would be someone's."""
 
-    def __init__(self, query: Query, columns: Columns) -> None:
-        self.query = query
+    def __init__(self, program: Program, raw: RawTable) -> None:
+        self.program = program
+        self._raw = raw
         rule = "margins are removed by mask"
         masks = [
             self._whole_numbers(self._array(column, rule, "a mask"), rule, "a mask")
-            for column in columns.masks
+            for column in raw.masks
         ]
         kept = np.flatnonzero(np.logical_and.reduce([mask != MARGIN for mask in masks]))
         self._masks = [mask[kept] for mask in masks]
         rule = "values are of their variable's type"
         self._values = [
             arrays.take(self._array(column, rule, dimension.field), kept)
-            for column, dimension in zip(columns.values, query.dimensions, strict=True)
+            for column, dimension in zip(raw.values, program.dimensions, strict=True)
         ]
         rule = "counts are whole numbers"
-        counts = arrays.take(self._array(columns.counts, rule, "a count"), kept)
-        self.counts = self._whole_numbers(counts, rule, "a count")
+        counts = arrays.take(self._array(raw.counts, rule, "a count"), kept)
+        self.counts = self._whole_numbers(counts, rule, "a count", WEIGHT)
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def broken(self, rule: str, finding: str, remedy: str = QUALIFY) -> RxdbError:
-        return RxdbError(f"{self.query.place}: the rule '{rule}' is broken: {finding}. {remedy}")
+        return RxdbError(f"{self.program.place}: the rule '{rule}' is broken: {finding}. {remedy}")
 
     def require_single_counts(self) -> None:
         if others := np.count_nonzero(self.counts != 1):
+            # A weight changes most cells, and disclosure control a few.
+            cause = WEIGHT if 2 * others >= len(self) else _DISCLOSURE_CONTROL
             raise self.broken(
                 "count == 1",
                 f"{others:,} of {len(self):,} cells have another count",
-                "If the database has disclosure control, its records cannot be extracted. "
-                "Otherwise check the profile's `parent_map` and `identity_scope`.",
+                f"{cause} Otherwise check the profile's `parent_map` and `identity_scope`.",
             )
 
     def sequence(self, place: int) -> Numbers:
-        rule, field = "sequences are exact positive integers", self.query.dimensions[place].field
+        rule, field = "sequences are exact positive integers", self.program.dimensions[place].field
         numbers = self._whole_numbers(self._concrete(place), rule, field)
         if outside := np.count_nonzero((numbers < 1) | (numbers > MAX_ENTITY_ROWS)):
             raise self.broken(rule, f"{field} is out of range in {outside:,} cells")
         return numbers.astype(np.int32)
 
+    def code_number(self, place: int) -> Numbers:
+        field = self.program.dimensions[place].field
+        return self._whole_numbers(self._concrete(place), "area codes are whole numbers", field)
+
     def code(self, place: int) -> pa.Array:
         codes = self._concrete(place)
         if len(codes) and codes.type != pa.string():
             # As a number, a code has lost its leading zeros.
-            field = self.query.dimensions[place].field
+            field = self.program.dimensions[place].field
             raise self.broken("area codes are text", f"{field} came as {codes.type}")
         return _without_padding(codes.cast(pa.string()))
 
-    def variable(self, place: int, column: StoredColumn) -> tuple[pa.Array, Numbers]:
+    def columns(self, place: int, column: StoredColumn, order: Numbers) -> dict[str, pa.Array]:
+        """A variable's column and its mask column, with the cells in this order."""
+        values, mask = self._variable(place, column)
+        masks = {column.mask: arrays.from_numbers(mask[order])} if column.mask else {}
+        return {column.variable.name: arrays.take(values, order)} | masks
+
+    def labels(self, place: int) -> dict[Any, Any]:
+        """The label that came with each valid value, if any came."""
+        raw = self._raw
+        cells = zip(raw.values[place], raw.labels[place], strict=False)
+        return dict(compress(cells, map(partial(eq, VALID), raw.masks[place])))
+
+    def _variable(self, place: int, column: StoredColumn) -> tuple[pa.Array, Numbers]:
         """The values, null where they are a state, and their masks."""
         given, name = self._masks[place], column.variable.name
         mask = np.where(np.isin(given, (VALID, NOT_APPLICABLE)), given, MISSING).astype(np.int8)
@@ -96,23 +124,25 @@ class Cells:
         if vague := max(np.count_nonzero(self._masks[place]), values.null_count):
             raise self.broken(
                 "structural dimensions are concrete",
-                f"{self.query.dimensions[place].field} has no valid value in {vague:,} cells",
+                f"{self.program.dimensions[place].field} has no valid value in {vague:,} cells",
                 "Check the profile's `parent_map`.",
             )
         return values
 
-    def _array(self, column: Any, rule: str, what: str) -> pa.Array:
+    def _array(self, column: list[Any], rule: str, what: str) -> pa.Array:
         try:
-            array = pa.array(column) if isinstance(column, list) else column
+            array = pa.array(column)
         except _CONVERSION_ERRORS:
             raise self.broken(rule, f"{what} comes in several types") from None
         if pa.types.is_nested(array.type):
             raise self.broken(rule, f"{what} is not a single value")
         return array
 
-    def _whole_numbers(self, array: pa.Array, rule: str, what: str) -> Numbers:
+    def _whole_numbers(
+        self, array: pa.Array, rule: str, what: str, remedy: str = QUALIFY
+    ) -> Numbers:
         """Whole-valued reals count too, as some engines and R give those."""
-        refusal = self.broken(rule, f"{what} is not always a whole number")
+        refusal = self.broken(rule, f"{what} is not always a whole number", remedy)
         if array.null_count or pa.types.is_boolean(array.type):
             raise refusal
         try:

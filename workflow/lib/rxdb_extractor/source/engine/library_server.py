@@ -6,7 +6,6 @@ Run as `python -m <this module> LIBRARY ENCODING`.
 import json
 import os
 import re
-import resource
 import sys
 from typing import Any
 
@@ -17,8 +16,7 @@ _FIRST_WITH_CMPCODE = (1, 2)
 
 
 def serve(library: str, encoding: str) -> None:
-    # A core dump would hold records.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _forbid_core_dumps()
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "w") as replies:
         # The engine prints, so it gets other streams than the protocol's.
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -37,12 +35,22 @@ def serve(library: str, encoding: str) -> None:
             binding.close()
 
 
+def _forbid_core_dumps() -> None:
+    """One would hold records. Windows has no such limit, and writes none by default."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
 def _answer(binding: Binding, request: dict[str, Any]) -> dict[str, Any]:
     if request["action"] == "capabilities":
         return _capabilities(binding.banner())
     if request["action"] == "inspect":
         return {"entities": binding.entities(request["database"])}
-    return binding.freq(request["database"], request["spc"], request["dimensions"])
+    return binding.freq(
+        request["database"], request["spc"], request["dimensions"], request["labelled"]
+    )
 
 
 def _capabilities(banner: str) -> dict[str, Any]:
