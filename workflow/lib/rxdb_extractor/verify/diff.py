@@ -1,26 +1,23 @@
 """Compare two slices or runs by key and value. Only counts leave this module."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-
-import duckdb
 
 from rxdb_extractor.slices.evidence import SliceManifest
 from rxdb_extractor.slices.folder import MANIFEST
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.run import open_stored_run
 from rxdb_extractor.support.documents import Document
-from rxdb_extractor.support.duck import connecting
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.parallel import parallel_map
 from rxdb_extractor.support.records import read_record
-from rxdb_extractor.support.sql import identifier
-from rxdb_extractor.verify.windows import KeyedFiles, windows
+from rxdb_extractor.verify.matching import Comparison, Tally, compare_window
+from rxdb_extractor.verify.windows import KeyedFiles, survey, windows
 
-# No column of ours has a space in its name.
-_PRESENT = '"is present"'
+# With more windows than this, each core gets a process, so that memory does not add up in one.
+_MAX_THREADED_WINDOWS = 8
 _ROW_DIFFERENCES = ("only_in_a", "only_in_b", "repeated_keys_a", "repeated_keys_b")
 
 
@@ -38,12 +35,7 @@ def compare(a: Path, b: Path, cores: int = 1) -> Document:
             "keys cannot be matched. Extract both with the same identity scope."
         )
     ours, theirs = one.records | one.areas, other.records | other.areas
-    with connecting(f"{a} and {b}", cores) as database:
-        entities = {
-            name: _compare_entity(database, ours[name], theirs[name])
-            for name in ours
-            if name in theirs
-        }
+    entities = _compare_entities({n: (ours[n], theirs[n]) for n in ours if n in theirs}, cores)
     only_in_a = [name for name in one.records if name not in theirs]
     only_in_b = [name for name in other.records if name not in ours]
     equal = not only_in_a and not only_in_b and all(e["equal"] for e in entities.values())
@@ -109,80 +101,40 @@ def _open_run(root: Path) -> _Side:
     return _Side(contract.identity_scope, records, areas)
 
 
-@dataclass
-class _Tally:
-    rows: Counter[str] = field(default_factory=Counter)
-    differing: Counter[str] = field(default_factory=Counter)
-    # Each side's columns, by upper-case name.
-    columns: tuple[dict[str, str], dict[str, str]] = field(default_factory=lambda: ({}, {}))
+def _compare_entities(pairs: dict[str, tuple[KeyedFiles, KeyedFiles]], cores: int) -> Document:
+    comparisons, columns = [], {}
+    surveys = survey([files for pair in pairs.values() for files in pair], cores)
+    for (entity, (a, b)), ours, theirs in zip(
+        pairs.items(), surveys[::2], surveys[1::2], strict=True
+    ):
+        columns[entity] = (ours.columns, theirs.columns)
+        shared = [name for name in ours.columns if name in theirs.columns]
+        for window in windows(ours, theirs):
+            comparisons.append(Comparison(entity, (a.key, b.key), shared, window))
+    many = len(comparisons) > _MAX_THREADED_WINDOWS
+    found = parallel_map(compare_window, comparisons, cores, processes=many)
+    totals = {entity: Tally(Counter(), Counter()) for entity in pairs}
+    for comparison, tally in zip(comparisons, found, strict=True):
+        totals[comparison.entity].rows.update(tally.rows)
+        totals[comparison.entity].differing.update(tally.differing)
+    return {e: _describe(totals[e], *columns[e], pairs[e]) for e in pairs}
 
 
-def _compare_entity(database: duckdb.DuckDBPyConnection, a: KeyedFiles, b: KeyedFiles) -> Document:
-    tally = _Tally()
-    for window in windows(database, (a, b)):
-        _compare_window(database, (a, b), window, tally)
-    ours, theirs = tally.columns
-    lone = {"a": _lone_columns(ours, theirs, a.key), "b": _lone_columns(theirs, ours, b.key)}
+def _describe(
+    tally: Tally, ours: dict[str, str], theirs: dict[str, str], files: tuple[KeyedFiles, KeyedFiles]
+) -> Document:
+    """`ours` and `theirs` have each side's columns by upper-case name."""
     shared = ours.keys() & theirs.keys()
-    # Sources differ in which variables they give a mask, and the nulls are compared anyway.
-    masks = [
-        c for side in lone.values() for c in side if c.upper().rpartition("__MASK")[0] in shared
-    ]
-    only = {f"columns_only_in_{s}": [c for c in lone[s] if c not in masks] for s in lone}
+    only: dict[str, list[str]] = {"columns_only_in_a": [], "columns_only_in_b": []}
+    masks: list[str] = []
+    for lone, columns, side in zip(only.values(), (ours, theirs), files, strict=True):
+        for upper, name in columns.items():
+            if upper not in shared and upper not in side.key:
+                # Sources differ in which variables they give a mask, and nulls are compared anyway.
+                (masks if upper.rpartition("__MASK")[0] in shared else lone).append(name)
     counts = {key: tally.rows[key] for key in ("rows_a", "rows_b", *_ROW_DIFFERENCES)}
-    differing = dict(+tally.differing)
+    differing = {ours[upper]: rows for upper, rows in tally.differing.items() if rows}
     equal = not (differing or any(only.values()) or any(map(counts.get, _ROW_DIFFERENCES)))
     return (
         counts | only | {"differing_values": differing, "masks_not_compared": masks, "equal": equal}
-    )
-
-
-def _lone_columns(ours: dict[str, str], theirs: dict[str, str], key: Sequence[str]) -> list[str]:
-    return [name for upper, name in ours.items() if upper not in theirs and upper not in key]
-
-
-def _compare_window(
-    database: duckdb.DuckDBPyConnection,
-    entities: tuple[KeyedFiles, KeyedFiles],
-    window: list[duckdb.DuckDBPyRelation],
-    tally: _Tally,
-) -> None:
-    types: list[dict[str, str]] = []
-    for view, entity, records, columns in zip("ab", entities, window, tally.columns, strict=True):
-        records.create_view(view)
-        columns |= {name.upper(): name for name in records.columns}
-        types.append({n.upper(): t.id for n, t in zip(records.columns, records.types, strict=True)})
-        key = ", ".join(map(identifier, entity.key))
-        ((rows, distinct),) = database.sql(
-            f"SELECT count(*), count(DISTINCT row({key})) FROM {view}"
-        ).fetchall()
-        tally.rows.update({f"rows_{view}": rows, f"repeated_keys_{view}": rows - distinct})
-
-    def same(ours: str, theirs: str) -> str:
-        return _same(
-            f"a.{identifier(ours)}", types[0][ours], f"b.{identifier(theirs)}", types[1][theirs]
-        )
-
-    shared = [name for name in types[0] if name in types[1]]
-    matched = " AND ".join(map(same, entities[0].key, entities[1].key))
-    in_a, in_b = (f"{view}.{_PRESENT}" for view in "ab")
-    conditions = [f"{in_b} IS NULL", f"{in_a} IS NULL"]
-    conditions += [f"{in_a} AND {in_b} AND NOT ({same(name, name)})" for name in shared]
-    counts = ", ".join(f"coalesce(count_if({condition}), 0)" for condition in conditions)
-    sides = " FULL JOIN ".join(f"(SELECT *, true AS {_PRESENT} FROM {v}) {v}" for v in "ab")
-    ((only_in_a, only_in_b, *differing),) = database.sql(
-        f"SELECT {counts} FROM {sides} ON {matched}"
-    ).fetchall()
-    tally.rows.update(only_in_a=only_in_a, only_in_b=only_in_b)
-    for name, rows in zip(shared, differing, strict=True):
-        tally.differing[tally.columns[0][name]] += rows
-
-
-def _same(ours: str, our_type: str, theirs: str, their_type: str) -> str:
-    """SQL for two cells that mean the same. Text equals a number when it spells it."""
-    if (our_type == "varchar") == (their_type == "varchar"):
-        return f"{ours} IS NOT DISTINCT FROM {theirs}"
-    return (
-        f"TRY_CAST({ours} AS DOUBLE) IS NOT DISTINCT FROM TRY_CAST({theirs} AS DOUBLE) "
-        f"AND ({ours} IS NULL) = ({theirs} IS NULL)"
     )

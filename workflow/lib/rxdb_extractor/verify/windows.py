@@ -1,117 +1,197 @@
-"""Cut two tables of any size into matching windows of keys, each small enough to join."""
+"""Cut two tables of any size and order into windows of keys, each small enough to hold.
+
+A key is one number: its code's place among the codes, times 2**32, plus its sequence.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from rxdb_extractor.support import sql
+from rxdb_extractor.support import arrays
+from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.parallel import parallel_map
 
-_WINDOW_VALUES = 10_000_000
-_WINDOW_FILES = 500
+_WINDOW_ROWS = 1 << 19
+# A window's files are all open at once, and macOS allows a process 256.
+_WINDOW_GROUPS = 200
+_PAGE_ROWS = 1 << 14
+_CODE_STEP = 1 << 32
+_SURVEY_FILES = 50
+_MAX_THREADED_LOTS = 80
+_TEXT = pa.string()
+# No code holds this character, so it can stand for a null one.
+_NULL_CODE = "\0"
 
 
 class KeyedFiles(NamedTuple):
-    """`key` names the scope's code and the own sequence, or just an area's code."""
+    """`key` names the scope's code and the own sequence, or just an area's code, in upper case."""
 
     key: tuple[str, ...]
     paths: list[Path]
 
-    @property
-    def code(self) -> str:
-        return f"{sql.identifier(self.key[0])}::VARCHAR"
 
-    def page(self, rows: int) -> str:
-        """SQL that numbers each run of so many sequences, so that a large area can be cut."""
-        if len(self.key) == 1:
-            return "0::BIGINT"
-        return f"coalesce(TRY_CAST({sql.identifier(self.key[1])} AS BIGINT) // {rows}, 0)"
-
-
-class _Page(NamedTuple):
-    code: str
+class RowGroup(NamedTuple):
+    path: Path
     number: int
 
 
-class _Content:
-    def __init__(self) -> None:
-        self.rows = 0
-        self.files: tuple[set[str], set[str]] = (set(), set())
+class Window(NamedTuple):
+    """Some keys, with the key at which each code starts, and each side's row groups of them."""
+
+    starts: dict[str, int]
+    keys: range
+    groups: list[list[RowGroup]]
+
+    def rows_and_keys(self, file: "KeyedFile", group: int) -> tuple[Numbers, Numbers]:
+        """The rows of a row group that belong to the window, and their keys."""
+        codes, places, sequences = file.keys(group)
+        keys = np.array([self.starts.get(code, -_CODE_STEP) for code in codes])[places] + sequences
+        rows = np.flatnonzero((keys >= self.keys.start) & (keys < self.keys.stop))
+        return rows, keys[rows]
 
 
-def windows(
-    database: duckdb.DuckDBPyConnection, sides: tuple[KeyedFiles, KeyedFiles]
-) -> Iterator[list[duckdb.DuckDBPyRelation]]:
-    """Each window's rows of both sides. All rows of one key fall in the same window."""
-    samples = [_read(database, side, side.paths[:1]) for side in sides]
-    rows = max(1, _WINDOW_VALUES // max(len(sample.columns) for sample in samples))
-    for first, last, files in _cut(_count_pages(database, sides, rows), rows):
-        yield [
-            _read(database, side, sorted(map(Path, paths))).filter(
-                _between(side, rows, first, last)
-            )
-            if paths
-            else sample.limit(0)
-            for side, paths, sample in zip(sides, files, samples, strict=True)
-        ]
+class Page(NamedTuple):
+    """Keys of one code, from the sequence `first` on. A large area has many pages."""
+
+    code: str
+    first: int
 
 
-def _read(
-    database: duckdb.DuckDBPyConnection, side: KeyedFiles, paths: Sequence[Path]
-) -> duckdb.DuckDBPyRelation:
-    records = database.sql(f"FROM {_scan(paths)}")
-    present = {name.upper() for name in records.columns}
-    if absent := [name for name in side.key if name not in present]:
-        raise RxdbError(f"{paths[0]} lacks the column {absent[0]}. Extract again.")
-    return records
+@dataclass
+class Survey:
+    """One side's columns, by upper-case name, and how many rows of each page a row group holds."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    pages: list[tuple[Page, RowGroup, int]] = field(default_factory=list)
 
 
-def _scan(paths: Sequence[Path], *options: str) -> str:
-    return sql.read_parquet(paths, "union_by_name = true", *options)
+@contextmanager
+def reading(subject: object) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        # Arrow's own message may quote a value.
+        raise RxdbError(
+            f"{subject} cannot be read ({type(error).__name__}). "
+            "`rxdb verify` names damaged or missing files."
+        ) from None
 
 
-def _count_pages(
-    database: duckdb.DuckDBPyConnection, sides: Sequence[KeyedFiles], rows: int
-) -> dict[_Page, _Content]:
-    pages: dict[_Page, _Content] = defaultdict(_Content)
-    for place, side in enumerate(sides):
-        for start in range(0, len(side.paths), _WINDOW_FILES):
-            scan = _scan(side.paths[start : start + _WINDOW_FILES], "filename = 'in file'")
-            counts = database.sql(
-                f"SELECT coalesce({side.code}, ''), {side.page(rows)}, \"in file\", count(*) "
-                f"FROM {scan} GROUP BY ALL"
-            )
-            for code, number, file, count in counts.fetchall():
-                content = pages[_Page(code, number)]
-                content.rows += count
-                content.files[place].add(file)
-    return pages
+class KeyedFile:
+    """A Parquet file whose columns are asked for by upper-case name."""
+
+    def __init__(self, path: Path, key: Sequence[str]) -> None:
+        self._path, self._key = path, key
+        # `ParquetFile` adds a third to the time of reading a small file.
+        self._file = pq.ParquetReader()
+        with reading(path):
+            self._file.open(pa.OSFile(str(path)))
+            self.names: tuple[str, ...] = tuple(map(".".join, self._file.column_paths))
+        self._places = _places(self.names)
+        self.row_groups = range(self._file.num_row_groups)
+        if absent := [name for name in key if name not in self._places]:
+            raise RxdbError(f"{path} lacks the column {absent[0]}. Extract again.")
+
+    def texts(self) -> set[str]:
+        schema = self._file.schema_arrow
+        return {field.name.upper() for field in schema if not pa.types.is_primitive(field.type)}
+
+    def read(self, group: int, names: Sequence[str]) -> pa.Table:
+        """Those of the columns that the file has, or else its key, which gives the rows."""
+        present = [name for name in names if name in self._places] or self._key
+        with reading(self._path):
+            table = self._file.read_row_group(group, [self._places[n] for n in present], False)
+            return table.rename_columns(present)
+
+    def keys(self, group: int) -> tuple[list[str], Numbers, Numbers]:
+        """The distinct codes, each row's place among them, and each row's sequence."""
+        code, *sequence = (c.combine_chunks() for c in self.read(group, self._key).columns)
+        with reading(self._path):
+            encoded = (code if code.type == _TEXT else code.cast(_TEXT)).dictionary_encode("encode")
+            codes = [_NULL_CODE if c is None else c for c in encoded.dictionary.to_pylist()]
+            sequences = _sequences(*sequence) if sequence else np.zeros(len(code), np.int64)
+        return codes, arrays.to_numbers(encoded.indices), sequences
 
 
-def _cut(
-    pages: dict[_Page, _Content], rows: int
-) -> Iterator[tuple[_Page, _Page, tuple[set[str], set[str]]]]:
-    """There is a window even for no rows, so that the columns are still compared."""
-    ordered = sorted(pages) or [_Page("", 0)]
-    first, window = ordered[0], _Content()
-    for page, following in zip(ordered, [*ordered[1:], None], strict=True):
-        window.rows += pages[page].rows
-        for files, added in zip(window.files, pages[page].files, strict=True):
-            files |= added
-        is_full = window.rows >= 2 * rows or max(map(len, window.files)) >= _WINDOW_FILES
-        if is_full or following is None:
-            yield first, page, window.files
-            first, window = following or page, _Content()
+@lru_cache(maxsize=8)
+def _places(names: tuple[str, ...]) -> dict[str, int]:
+    return {name.upper(): place for place, name in enumerate(names)}
 
 
-def _between(side: KeyedFiles, rows: int, first: _Page, last: _Page) -> str:
-    low, high, page = sql.literal(first.code), sql.literal(last.code), side.page(rows)
-    # A bare column lets statistics skip row groups. A null code counts as the empty one.
-    code = side.code if first.code else f"coalesce({side.code}, '')"
-    return (
-        f"{code} BETWEEN {low} AND {high} AND ({code} > {low} OR {page} >= {first.number}) "
-        f"AND ({code} < {high} OR {page} <= {last.number})"
-    )
+def _sequences(column: pa.Array) -> Numbers:
+    """A null counts as the highest sequence, which no record has."""
+    if column.null_count or column.type != pa.int32():
+        column = column.cast(pa.int64(), safe=False).fill_null(-1)
+    return arrays.to_numbers(column).astype(np.uint32).astype(np.int64)
+
+
+def survey(tables: Sequence[KeyedFiles], cores: int) -> list[Survey]:
+    lots = [
+        (number, table._replace(paths=table.paths[start : start + _SURVEY_FILES]))
+        for number, table in enumerate(tables)
+        for start in range(0, len(table.paths), _SURVEY_FILES)
+    ]
+    many = len(lots) > _MAX_THREADED_LOTS
+    parts = parallel_map(_survey_files, [lot for _, lot in lots], cores, processes=many)
+    surveys = [Survey() for _ in tables]
+    for (number, _), part in zip(lots, parts, strict=True):
+        surveys[number].columns |= part.columns
+        surveys[number].pages += part.pages
+    return surveys
+
+
+def _survey_files(files: KeyedFiles) -> Survey:
+    found = Survey()
+    names: tuple[str, ...] = ()
+    for path in files.paths:
+        file = KeyedFile(path, files.key)
+        if file.names != names:
+            names = file.names
+            found.columns |= {name.upper(): name for name in names}
+        for number in file.row_groups:
+            codes, places, sequences = file.keys(number)
+            pages = places * np.int64(_CODE_STEP) + sequences // _PAGE_ROWS * _PAGE_ROWS
+            distinct, counts = np.unique(pages, return_counts=True)
+            for page, rows in zip(distinct.tolist(), counts.tolist(), strict=True):
+                place, first = divmod(page, _CODE_STEP)
+                found.pages.append((Page(codes[place], first), RowGroup(path, number), rows))
+    return found
+
+
+def windows(a: Survey, b: Survey) -> Iterator[Window]:
+    """All rows of one key fall in the same window."""
+    holders: dict[Page, dict[tuple[int, RowGroup], int]] = defaultdict(dict)
+    for side, found in enumerate((a, b)):
+        for page, group, rows in found.pages:
+            holders[page][side, group] = rows
+    pages: list[Page] = []
+    groups: dict[tuple[int, RowGroup], int] = {}
+    rows = 0
+    for page in sorted(holders):
+        fullness = max(rows / (2 * _WINDOW_ROWS), len(groups) / _WINDOW_GROUPS)
+        # A row group that two windows share is read twice, so end early where none is cut.
+        if fullness >= 1 or (fullness >= 0.5 and groups.keys().isdisjoint(holders[page])):
+            yield _window(pages, groups)
+            pages, groups, rows = [], {}, 0
+        pages.append(page)
+        groups |= holders[page]
+        rows += sum(holders[page].values())
+    if pages:
+        yield _window(pages, groups)
+
+
+def _window(pages: Sequence[Page], groups: Collection[tuple[int, RowGroup]]) -> Window:
+    codes = dict.fromkeys(page.code for page in pages)
+    starts = {code: place * _CODE_STEP for place, code in enumerate(codes)}
+    high = starts[pages[-1].code] + min(pages[-1].first + _PAGE_ROWS, _CODE_STEP)
+    by_side = [[group for own, group in groups if own == side] for side in range(2)]
+    return Window(starts, range(pages[0].first, high), by_side)
