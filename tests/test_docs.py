@@ -3,6 +3,7 @@
 import os
 import re
 import sysconfig
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -29,13 +30,23 @@ def run_python(page):
     return names
 
 
+def run_commands(page):
+    """Save the files that a page shows, and type its commands into the system's own shell."""
+    for name, content in re.findall(r"`([\w.]+)`:\n\n```csv\n(.*?)```", read(page), re.S):
+        Path(name).write_text(content, encoding="utf-8")
+    return "".join(run(line, shell=True).stdout for line in code_of(page, "sh").splitlines())
+
+
+@pytest.mark.windows
 def test_the_tutorial(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    printed = run(["bash", "-euc", code_of("docs/tutorial.md", "sh")]).stdout
+    printed = run_commands("docs/tutorial.md")
     root = tmp_path / "results" / "demo"
-    assert f"fingerprint is `{load(root / 'run-manifest.json')['fingerprint']}`" in printed
-    assert "Of 1 control totals, 1 were met" in printed
+    fingerprint, citation = load(root / "run-manifest.json")["fingerprint"], root / "CITATION.md"
+    assert fingerprint in printed
+    assert f"fingerprint is `{fingerprint}`" in read(citation)
+    assert "Of 1 control totals, 1 were met" in read(citation)
     adults = read_entity(root, "PERSONA").to_pandas().query("25 <= EDAD <= 64")
     table = pd.read_csv("education.csv", dtype={"XDPTO": str})
     assert table.groupby("XDPTO")["count"].sum().to_dict() == dict(adults["XDPTO"].value_counts())

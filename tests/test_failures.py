@@ -2,17 +2,18 @@
 
 import os
 import random
-import signal
 import subprocess
-import termios
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 
 from support.commands import RXDB, refusal, run, rxdb, snakemake, snakemake_command
 from support.databases import Ent, Var, areas, build
 from support.outputs import extracted_since, load, slice_hashes, slice_stamps
+from support.processes import kill_all, kill_first, paused, press_ctrl_c, running, wait_for
+
+pytestmark = pytest.mark.windows
 
 PARTITIONS = 240
 
@@ -27,28 +28,6 @@ def undisturbed(database, tmp_path_factory):
     root = tmp_path_factory.mktemp("undisturbed")
     rxdb("extract-many", database, "--output-root", root)
     return root
-
-
-@contextmanager
-def running(command, directory):
-    """A run in its own process group, of which nothing outlives the test."""
-    with open(directory / "run.log", "w") as log:
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=directory, stdout=log, stderr=log, start_new_session=True
-        )
-    try:
-        yield process
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-def wait_for(process, condition):
-    deadline = time.monotonic() + 120
-    while process.poll() is None and not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 def finished(root):
@@ -71,7 +50,12 @@ def assert_finishes(command, directory, undisturbed):
     assert (root / "SHA256SUMS").read_bytes() == (undisturbed / "SHA256SUMS").read_bytes()
 
 
-@pytest.mark.parametrize("seed", range(12))
+KILLS = (kill_all, kill_first, press_ctrl_c)
+# Under Wine each start takes seconds, and Ctrl-C needs a console.
+SEEDS = [pytest.param(n, marks=() if n in (0, 1, 3, 7) else pytest.mark.posix) for n in range(12)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_same_command_finishes_after_any_interruption(database, undisturbed, tmp_path, seed):
     """Each seed interrupts twice: everything killed, only the first process killed, or Ctrl-C."""
     rng = random.Random(seed)
@@ -79,11 +63,6 @@ def test_the_same_command_finishes_after_any_interruption(database, undisturbed,
     command = snakemake_command(database=database, output_root=root, shard_size=80)
     if seed % 4 == 3:
         command = [*RXDB, "extract-many", database, "--output-root", root, "--shard-size", 80]
-    kill, number = [
-        (os.killpg, signal.SIGKILL),
-        (os.kill, signal.SIGKILL),
-        (os.killpg, signal.SIGINT),
-    ][seed % 3]
     first, second = sorted(
         rng.choice([0, PARTITIONS, *rng.sample(range(PARTITIONS), 3)]) for _ in range(2)
     )
@@ -91,8 +70,7 @@ def test_the_same_command_finishes_after_any_interruption(database, undisturbed,
     def interrupt(process, count):
         wait_for(process, lambda: any(root.glob(".work/run-*")) and len(finished(root)) >= count)
         time.sleep(rng.random() * (0.3 if count in (0, PARTITIONS) else 0.01))
-        with suppress(ProcessLookupError):
-            kill(process.pid, number)
+        KILLS[seed % 3](process)
         process.wait(60)
 
     with running(command, tmp_path) as one:
@@ -110,6 +88,7 @@ def test_a_killed_run_of_single_jobs_finishes(demo, demo_run, tmp_path):
     assert_finishes(command, tmp_path, demo_run)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("share", [0.02, 0.5, 0.97])
 def test_the_same_command_finishes_after_a_full_disk(database, undisturbed, tmp_path, share):
     """A stand-in for a full disk: after some files, every one that a job creates is /dev/full."""
@@ -168,15 +147,6 @@ def test_an_unreadable_area_stops_none_of_its_neighbours(tmp_path):
     ]
 
 
-@contextmanager
-def paused(process):
-    os.killpg(process.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.killpg(process.pid, signal.SIGCONT)
-
-
 def test_a_second_run_is_refused_at_once(database, undisturbed, tmp_path):
     root = tmp_path / "out"
     with running(snakemake_command(database=database, output_root=root), tmp_path) as first:
@@ -196,7 +166,7 @@ def test_a_source_that_changes_fails_the_run(own_demo, tmp_path):
         with paused(process), open(own_demo.parent / "demo_edad.rbf", "r+b") as data:
             data.write(bytes(8))
         assert process.wait(120) == 1
-    assert "demo_edad.rbf changed during the run" in (tmp_path / "run.log").read_text()
+    assert "demo_edad.rbf changed during the run" in (tmp_path / "run.log").read_text("utf-8")
     assert not (root / "run-manifest.json").exists()
     assert (
         rxdb("extract-many", own_demo, "--output-root", root, "--shard-size", 20).json["skipped"]
@@ -204,7 +174,10 @@ def test_a_source_that_changes_fails_the_run(own_demo, tmp_path):
     )
 
 
+@pytest.mark.posix
 def test_a_terminal_gets_progress_and_a_summary(database, tmp_path):
+    import termios
+
     controller, terminal = os.openpty()
     termios.tcsetwinsize(terminal, (24, 150))
     command = [*RXDB, "extract-many", database, "--output-root", str(tmp_path), "--workers", "1"]
@@ -218,3 +191,5 @@ def test_a_terminal_gets_progress_and_a_summary(database, tmp_path):
     persons = load(tmp_path / "run-manifest.json")["coverage"]["records"]["PERSONA"]["in_source"]
     for part in ("/240 partitions", "records/s", "left", "PASS: 240 partitions", f"{persons:,}"):
         assert part in shown.decode()
+    assert b"rxdb verify" in shown
+    assert shown.count(b"\n") < 15

@@ -9,6 +9,8 @@ import pytest
 from support.commands import refusal, run, rxdb, snakemake, snakemake_command, starting_with
 from support.outputs import slice_hashes
 
+pytestmark = pytest.mark.windows
+
 
 def test_a_run_prints_little_and_what_it_suggests_works(demo, tmp_path):
     result = snakemake(tmp_path, "report", database=demo, output_root="mi año", shard_size=10)
@@ -68,6 +70,7 @@ def test_extract_many_names_an_error_of_snakemake(demo, tmp_path):
     assert ".logs" in message
 
 
+@pytest.mark.posix
 def test_extract_many_needs_no_home_and_no_user_name(demo, tmp_path):
     no_names = "import pwd\npwd.getpwuid = {}.__getitem__"
     environment = starting_with(no_names, tmp_path) | {"HOME": os.devnull}
@@ -77,6 +80,7 @@ def test_extract_many_needs_no_home_and_no_user_name(demo, tmp_path):
     assert rxdb(*arguments, cwd=tmp_path, env=environment).json["completed"] == 1
 
 
+@pytest.mark.posix
 def test_a_folder_whose_name_is_not_utf8(demo, demo_run, tmp_path):
     folder = shutil.copytree(demo.parent, tmp_path / os.fsdecode("año".encode("latin-1")))
     assert "is not UTF-8" in refusal("extract-many", demo.name, cwd=folder)

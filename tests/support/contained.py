@@ -1,7 +1,6 @@
 """Run `rxdb` quickly in this process, or in another under caps on memory and time."""
 
 import io
-import resource
 from contextlib import redirect_stderr, redirect_stdout
 
 from rxdb_extractor.cli.main import main
@@ -21,6 +20,7 @@ def call(*arguments):
 
 def capped(memory=MEMORY_CAP, cpu_seconds=60):
     """Options for `run`. Processor time, unlike the clock's, is the same on a busy machine."""
+    import resource  # Windows has none.
 
     def set_caps():
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))

@@ -37,7 +37,8 @@ def quote_for_cmd(argument: str) -> str:
     """Quote for Windows' shell. Snakemake's own function lets `&` and `%` act as commands."""
     # Backslashes escape only where a quote follows them.
     doubled = re.sub(r'(\\+)(?=["%]|\Z)', r"\1\1", argument)
-    return '"' + doubled.replace('"', '""').replace("%", '"^%"') + '"'
+    # %PATH% becomes "%"PATH"%", and no variable has quotes in its name.
+    return '"' + doubled.replace('"', '""').replace("%", '"%"') + '"'
 
 
 def _end_forgotten_jobs(plugin: Any, is_ours: Callable[[Iterable[str]], bool]) -> None:

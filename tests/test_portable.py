@@ -1,0 +1,87 @@
+"""The same results on Linux and Windows, whatever the paths and names."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from support.commands import REPOSITORY, RXDB, run, rxdb, snakemake
+from support.databases import Ent, Var, areas, build
+from support.outputs import extracted_since, load, read_entity, slice_stamps
+
+pytestmark = pytest.mark.windows
+
+AWKWARD = "Año & día (ł) 100%PATH% ^!"
+
+
+@pytest.fixture(scope="module")
+def checksums_on_linux(request):
+    """Of a run of the demo. `make test-windows` makes that run before it starts Wine."""
+    root = os.environ.get("RXDB_LINUX_RUN") or request.getfixturevalue("demo_run")
+    return Path(root, "SHA256SUMS").read_bytes()
+
+
+def installed(program):
+    return shutil.which(program, path=sysconfig.get_path("scripts"))
+
+
+def test_extract_many_in_an_awkward_folder(demo, checksums_on_linux, tmp_path):
+    folder = shutil.copytree(demo.parent, tmp_path / AWKWARD)
+    manifest = rxdb("extract-many", demo.name, "--shard-size", 10, cwd=folder).json
+    root = folder / "results" / "demo"
+    assert manifest["output_root"] == str(root)
+    assert (root / "SHA256SUMS").read_bytes() == checksums_on_linux
+    assert rxdb("verify", root, "--source", demo).json["status"] == "pass"
+
+
+def test_snakemake_with_every_target_and_the_systems_own_separator(
+    demo, checksums_on_linux, tmp_path
+):
+    relative = Path(AWKWARD, "out")
+    root = tmp_path / relative
+
+    def make(*targets):
+        command = [installed("snakemake"), *targets, "-s", REPOSITORY / "Snakefile", "--cores", 2]
+        command += ["--config", f"database={demo}", f"output_root={relative}", "shard_size=10"]
+        return run(command, cwd=tmp_path).stderr
+
+    assert f"Wrote {relative.as_posix()}/report.html" in make("report", "export_csv")
+    assert (root / "SHA256SUMS").read_bytes() == checksums_on_linux
+    assert (root / "exports" / "persona.csv").read_bytes().count(b"\n") == 1 + 14_936
+    assert "Nothing to be done" in make("report", "export_csv")
+    stamps = slice_stamps(root)
+    (root / "radio=061471101" / "hogar.parquet").write_bytes(b"damaged")
+    make(relative / "radio=061471101" / "validation.json")
+    assert extracted_since(root, stamps) == ["radio=061471101"]
+
+
+def test_redirected_output_is_utf8_with_plain_line_ends(demo, tmp_path):
+    with open(tmp_path / "table.csv", "wb") as file:
+        command = [*RXDB, "tabulate", demo, "FRAC", "--by", "NOMFRAC"]
+        subprocess.run(command, stdout=file, check=True)
+    table = (tmp_path / "table.csv").read_bytes()
+    assert "Fracción 01".encode() in table
+    assert b"\r" not in table
+    assert "ł.dicx: no such file" in snakemake(tmp_path, database="ł.dicx", expect=2).stderr
+
+
+def test_names_that_windows_reserves_or_trims(tmp_path):
+    codes = ["CON", "aux", "NUL", "1.", "2 ", "a:b", "a*?"]
+    items = Ent("ITEM", [1] * len(codes), [Var("N", list(range(len(codes))))])
+    database = build(tmp_path / "db.dicx", areas("TOWN", [len(codes)], codes, items))
+    root = tmp_path / "out"
+    manifest = rxdb("extract-many", database, "--output-root", root, "--shard-size", 9).json
+    folders = [entry["folder"] for entry in manifest["partitions"]]
+    assert sorted(folders) == sorted(path.name for path in root.glob("town=*"))
+    assert not any(folder.endswith(".") for folder in folders)
+    assert read_entity(root, "ITEM")["N"].to_pylist() == list(range(len(codes)))
+    assert rxdb("verify", root, "--source", database).json["status"] == "pass"
+
+
+def test_nueva_miranda(miranda_run):
+    manifest = load(miranda_run / "run-manifest.json")
+    assert manifest["coverage"]["records"]["PERSON"]["extracted"] == 52_189
+    assert "viúdo" in rxdb("tabulate", miranda_run, "PERSON", "--by", "ECIVIL").stdout
