@@ -44,7 +44,12 @@ def folder_names(entity: str, codes: Iterable[str]) -> dict[str, str]:
     return {
         code: f"{entity.lower()}={sanitize(code)}"
         # No sanitized code holds "+", so the result cannot meet another code's folder.
-        + (f"+{code_digest(code)}" if len(group) > 1 or not code else "")
+        + (f"+{code_digest(code)}" if len(group) > 1 or _needs_an_ending(code) else "")
         for group in sharing.values()
         for code in group
     }
+
+
+def _needs_an_ending(code: str) -> bool:
+    """Windows drops a dot from the end of a folder's name."""
+    return not code or sanitize(code).endswith(".")
