@@ -58,9 +58,9 @@ def test_snakemake_with_every_target_and_the_systems_own_separator(
     assert extracted_since(root, stamps) == ["radio=061471101"]
 
 
-def test_redirected_output_is_utf8_with_plain_line_ends(demo, tmp_path):
+def test_redirected_output_is_utf8_with_plain_line_ends(demo_run, tmp_path):
     with open(tmp_path / "table.csv", "wb") as file:
-        command = [*RXDB, "tabulate", demo, "FRAC", "--by", "NOMFRAC"]
+        command = [*RXDB, "tabulate", demo_run, "FRAC", "--by", "NOMFRAC"]
         subprocess.run(command, stdout=file, check=True)
     table = (tmp_path / "table.csv").read_bytes()
     assert "Fracción 01".encode() in table

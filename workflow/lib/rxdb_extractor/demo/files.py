@@ -87,7 +87,7 @@ def write_dicx(path: Path, dictionary: Dictionary) -> None:
         for variable in entity.variables:
             _describe(SubElement(element, "variable"), variable)
     ElementTree.indent(document)
-    ElementTree.ElementTree(document).write(path, encoding="UTF-8", xml_declaration=True)
+    path.write_bytes(ElementTree.tostring(document, encoding="UTF-8", xml_declaration=True))
 
 
 def _describe(element: Element, variable: Variable) -> None:

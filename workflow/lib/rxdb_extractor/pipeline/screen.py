@@ -11,6 +11,7 @@ from rxdb_extractor.support.bundle import BUNDLE
 from rxdb_extractor.support.streams import write_utf8_when_redirected
 
 _NOTICES = ("Nothing to be done", "Creating conda environment", "Terminating processes")
+_PREAMBLE = ("Workflow has started", "Assuming unrestricted")
 _AFTER_A_FAILED_JOB = ("Exiting because a job execution failed", "At least one job did not")
 _RULES_WITH_A_RESULT = ("measure_quality", "write_report")
 
@@ -58,15 +59,15 @@ class Screen(logging.Filter):
             return self._shows_error(text)
         if record.levelno > logging.INFO or text.startswith(_NOTICES):
             return True
-        return not self._is_quiet(event)
+        return not self._is_quiet(text)
 
-    def _is_quiet(self, event: str | None) -> bool:
+    def _is_quiet(self, text: str) -> bool:
         """A dry run, a listing, a cluster's submissions and a user's own workflow stay whole."""
         workflow, asked = self._workflow, self._workflow.output_settings
         if not self._is_main_workflow or asked.dryrun or asked.verbose or asked.printshellcmds:
             return False
         if workflow.executor_plugin is None:
-            return event == "workflow_started"
+            return text.startswith(_PREAMBLE)
         return not workflow.non_local_exec
 
     def _shows_error(self, text: str) -> bool:
