@@ -50,7 +50,7 @@ def test_areas_and_area_tables(census):
         ({"entity": "PEOPLE"}, "has no entity 'PEOPLE'"),
         ({"entity": "PERSON", "columns": ["AGES"]}, "Did you mean AGE"),
         ({"entity": "HOME", "columns": ["PERSON.AGE"]}, "not HOME or one of its ancestors"),
-        ({"entity": "HOME", "areas": ["1"]}, "the nearest are 01"),
+        ({"entity": "HOME", "areas": ["04"]}, "the nearest are 02, 03"),
         ({"entity": "HOME", "areas": [1]}, "is not text"),
     ],
 )

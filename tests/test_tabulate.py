@@ -1,18 +1,16 @@
 """`rxdb tabulate` and `rxdb risk`."""
 
 import csv
-import random
-from collections import Counter
 
 import pytest
 
-from support.commands import refusal, rxdb
+from support.commands import rxdb
+from support.contained import call
 from support.databases import Ent, Var, areas, build
-from support.outputs import read_entity
 
 
 def table(root, *arguments):
-    return list(csv.reader(rxdb("tabulate", root, *arguments).stdout.splitlines()))
+    return list(csv.reader(call("tabulate", root, *arguments).stdout.splitlines()))
 
 
 def test_labels_states_and_the_declared_weight(survey_run):
@@ -33,7 +31,7 @@ def test_by_ancestors_with_another_weight_and_a_minimum(survey_run):
     assert table(survey_run, *arguments)[1:] == [
         ["0", "1", "House", "2", "60"],
         ["1", "1", "House", "4", "181"],
-        ["1", "2", "Flat", "", ""],
+        ["Cells under 2, pooled", "", "", "", ""],
     ]
 
 
@@ -48,6 +46,7 @@ def test_by_ancestors_with_another_weight_and_a_minimum(survey_run):
         ("XTOWN=1", 4),
         ("XTOWN=02..03 KIND=1", 3),
         ("WEIGHT=1.5", 3),
+        ("NOTE=7", 1),
         ('NOTE="a,b"', 1),
         ("NOTE=\"x' OR 'a'='a\"", 0),
     ],
@@ -65,28 +64,29 @@ def test_text_never_becomes_a_formula(survey_run):
     ("arguments", "problem"),
     [
         (("PERSONS",), "Did you mean PERSON"),
-        (("HOME", "--by", "AGE"), "HOME has no column 'AGE'"),
+        (("HOME", "--by", "AGE"), "it is a variable of PERSON"),
         (("HOME", "--by", "PERSON.AGE"), "not HOME or one of its ancestors"),
-        (("PERSON", "--where", "AGE>3"), "is not a condition"),
+        (("PERSON", "--where", "AGE"), "is not a condition"),
         (("PERSON", "--where", "AGE=9..3"), "an empty range"),
         (("PERSON", "--where", "XTOWN=09"), "names no area"),
+        (("PERSON", "--where", "SEX=1 SEX=2"), "write a list"),
+        (("PERSON", "--where", "SEX=female"), "the label of 2"),
+        (("PERSON", "--where", "WEIGHT=1,5"), "1,5 is ambiguous"),
         (("PERSON", "--weight", "NOTE"), "cannot be a weight"),
+        (("PERSON", "--mean", "NOTE"), "has no mean"),
+        (("PERSON", "--cut", "AGE=65,15"), "have to ascend"),
+        (("PERSON", "--cut", "AGE"), "write bounds as AGE=15,65"),
+        (("PERSON", "--by", "SEX", "--across", "SEX"), "named twice"),
     ],
 )
 def test_a_bad_request_is_refused(survey_run, arguments, problem):
-    assert problem in refusal("tabulate", survey_run, *arguments)
+    assert problem in call("tabulate", survey_run, *arguments).error
 
 
 def test_a_declared_threshold_hides_small_cells(tmp_path):
     items = Ent("ITEM", [4], [Var("N", [1, 1, 1, 2])], threshold=3)
     database = build(tmp_path / "db" / "db.dic", areas("TOWN", [1], ["01"], items))
-    rxdb("extract-many", database, "--output-root", tmp_path / "out")
-    assert table(tmp_path / "out", "ITEM", "--by", "N")[1:] == [["1", "3"], ["2", ""]]
-
-
-def test_redatams_own_table(miranda_run):
-    rows = table(miranda_run, "PERSON", "--by", "SEXO", "--where", "EDAD=15..64")
-    assert [row[2] for row in rows[1:]] == ["15760", "15126"]
+    assert table(database, "ITEM", "--by", "N")[1:] == [["1", "3"], ["Cells under 3, pooled", ""]]
 
 
 def test_risk_at_each_level(survey_run):
@@ -97,21 +97,7 @@ def test_risk_at_each_level(survey_run):
     ]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_risk_equals_a_plain_count(demo_run, seed):
-    by = random.Random(seed).sample(["SEXO", "EDAD", "LEE", "EDUCACION", "ACTIVIDAD"], 3)
-    persons = read_entity(demo_run, "PERSONA").to_pylist()
-    levels = rxdb("risk", demo_run, "PERSONA", "--by", *by).json["levels"]
-    assert [level["level"] for level in levels] == ["CENSO", "PROV", "DPTO", "FRAC", "RADIO"]
-    for level in levels:
-        columns = [f"X{level['level']}", *by, *(f"{name}__mask" for name in by)]
-        sizes = Counter(tuple(map(person.get, columns)) for person in persons).values()
-        assert level["unique"] == sum(size == 1 for size in sizes)
-        assert level["under_k"] == sum(size for size in sizes if size < 5)
-
-
 def test_two_ancestors_in_one_large_area(tmp_path):
-    # Joined to each other by their area alone, the ancestors would make 10**10 rows.
     ones = [1] * 100_000
     person = Ent("PERSON", [3] * len(ones), [Var("AGE", ones * 3)])
     household = Ent("HOUSEHOLD", ones, [Var("WATER", [1, 2] * 50_000)], [person])

@@ -2,10 +2,9 @@
 
 import signal
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from pathlib import Path
 
-from rxdb_extractor.cli import output
-from rxdb_extractor.cli.options import add_workers, positive_int
+from rxdb_extractor.cli import output, tables
+from rxdb_extractor.cli.options import positive_int
 from rxdb_extractor.export.request import FORMATS, Request
 from rxdb_extractor.support.documents import Document
 
@@ -17,11 +16,19 @@ _LISTS = {
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("root", type=Path, help="the output root of a finished run")
+    tables.add_source(parser)
     parser.add_argument("--format", choices=FORMATS, default="parquet", help="(default: parquet)")
     parser.add_argument("--output", required=True, metavar="DIR", help="the folder to write to")
     for name, (metavar, summary) in _LISTS.items():
         parser.add_argument(f"--{name}", nargs="+", action="extend", metavar=metavar, help=summary)
+    tables.add_where(parser)
+    parser.add_argument(
+        "--sample", type=float, metavar="SHARE", help="draw this share, such as 0.1"
+    )
+    parser.add_argument("--seed", type=int, metavar="N", help="the sample's seed (default: 0)")
+    parser.add_argument(
+        "--sample-by", metavar="ENTITY", help="draw these (default: the highest under the areas)"
+    )
     parser.add_argument(
         "--labels", action="store_true", help="in parquet and csv, write labels instead of codes"
     )
@@ -33,20 +40,24 @@ def configure(parser: ArgumentParser) -> None:
         metavar="N",
         help="refuse a dta or sav file that needs more memory than this (default: 4000)",
     )
-    add_workers(parser)
+    tables.add_reading(parser)
 
 
 def run(args: Namespace) -> int:
     from rxdb_extractor.export.exporter import export_run
-    from rxdb_extractor.query.run_store import RunStore
 
     options = {key: value for key, value in vars(args).items() if key in Request._fields}
     for name in _LISTS:
         options[name] = options[name] and ",".join(options[name]).split(",")
     # So that a scheduler's stop removes the unfinished files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    result = export_run(RunStore(args.root), Request(**options), args.workers)
+    result = export_run(
+        tables.store_from(args),
+        Request(**options)._replace(where=tables.where_in(args)),
+        args.workers,
+    )
     output.emit(args, result, _summarize)
+    tables.print_notes(result["notes"])
     return 0
 
 
@@ -62,7 +73,7 @@ def _summarize(result: Document) -> str:
         lines += [f"In {name}, {old} is named {new}." for old, new in entity["renamed"].items()]
     if result["left_out"]:
         lines.append(
-            f"Left out, as they do not lie in these areas: {', '.join(result['left_out'])}."
+            f"Left out, as the areas or conditions are not theirs: {', '.join(result['left_out'])}."
         )
     if not result["complete"]:
         lines.append("The run holds only a part of its database.")

@@ -2,40 +2,32 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rxdb_extractor.cli import output
+from rxdb_extractor.cli import output, tables
 from rxdb_extractor.cli.options import positive_int
-from rxdb_extractor.cli.tabulate import add_counting, names_in
-from rxdb_extractor.stored.run import open_stored_run
 from rxdb_extractor.support.documents import Document
-from rxdb_extractor.support.errors import RxdbError
-from rxdb_extractor.tables.aggregation import aggregating
-from rxdb_extractor.tables.risk import assess_risk
-from rxdb_extractor.tables.tabulation import declared_minimum
-
-_DEFAULT_K = 5
+from rxdb_extractor.tables.risk import DEFAULT_K, assess_risk
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_counting(parser, by_required=True)
+    tables.add_source(parser)
+    parser.add_argument("entity", help="the entity whose records are counted")
+    tables.add_list(parser, "by", "VARS", "the variables that an outsider could know")
+    tables.add_where(parser)
     parser.add_argument(
         "--k",
         "-k",
         type=positive_int,
         metavar="K",
-        help=f"a group under K is small (default: {_DEFAULT_K}, or the dictionary's threshold)",
+        help=f"a group under K is small (default: {DEFAULT_K}, or the dictionary's threshold)",
     )
+    tables.add_reading(parser)
 
 
 def run(args: Namespace) -> int:
-    by = names_in(args.by)
-    if not by:
-        raise RxdbError("--by names no variable. Give those that an outsider could know.")
-    stored = open_stored_run(args.root)
-    table = stored.table(args.entity)
-    k = args.k or max(_DEFAULT_K, declared_minimum(stored.contract, table))
-    with aggregating(stored, args.workers) as aggregator:
-        risk = assess_risk(aggregator, table, by, " ".join(args.where), k)
+    store, where = tables.store_from(args), tables.where_in(args)
+    risk = assess_risk(store, args.entity, args.by, where, args.k, args.workers)
     output.emit(args, risk, _summarize)
+    tables.print_notes(risk["notes"])
     return 0
 
 

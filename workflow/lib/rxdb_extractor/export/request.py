@@ -19,6 +19,10 @@ class Request(NamedTuple):
     labels: bool = False
     overwrite: bool = False
     max_memory_mb: int = 4000
+    where: str = ""
+    sample: float | None = None
+    seed: int | None = None
+    sample_by: str | None = None
 
     def target_name(self, entity: str) -> str:
         """The folder or file that holds an entity."""

@@ -10,8 +10,8 @@ import pyreadstat
 from rxdb_extractor.export.legal_names import SPSS, STATA, clip, legal_names, with_legal_label_sets
 from rxdb_extractor.export.request import Request
 from rxdb_extractor.export.variables import Variable, describe, for_spss, for_stata
-from rxdb_extractor.model.columns import ColumnRef
-from rxdb_extractor.query.query import Query
+from rxdb_extractor.query.columns import Column
+from rxdb_extractor.query.scan import Query
 from rxdb_extractor.support.errors import RxdbError
 
 _START_UP_MB = 250
@@ -37,7 +37,7 @@ def check_memory(query: Query, request: Request) -> None:
         )
 
 
-def _cell_bytes(column: ColumnRef) -> int:
+def _cell_bytes(column: Column) -> int:
     if column.stored:
         return _COPIES_IN_MEMORY * (32 if column.stored.type == "string" else 5)
     return _COPIES_IN_MEMORY * (4 if column.name in column.table.sequences else 12)
@@ -109,8 +109,8 @@ def _file_label(query: Query) -> str:
     return f"{query.table.entity}, {dictionary.label or dictionary.file_name}"
 
 
-def _variable_label(column: ColumnRef) -> str:
-    table, name, stored = column
+def _variable_label(column: Column) -> str:
+    table, name, stored = column.table, column.name, column.stored
     if name in table.sequences:
         return f"Sequence number of the {table.sequences[name]}"
     if name in table.geography:
@@ -118,13 +118,13 @@ def _variable_label(column: ColumnRef) -> str:
     return stored.variable.label if stored else ""
 
 
-def _measure(column: ColumnRef) -> str:
+def _measure(column: Column) -> str:
     stored = column.stored
     is_quantity = stored and stored.type != "string" and not stored.categorical
     return "scale" if is_quantity else "nominal"
 
 
-def _spss_format(column: ColumnRef) -> str:
+def _spss_format(column: Column) -> str:
     """Only how a number is shown depends on it."""
     stored = column.stored
     decimals = min(stored.variable.decimals or 2, 16) if stored and stored.type == "double" else 0

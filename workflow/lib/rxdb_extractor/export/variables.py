@@ -12,7 +12,7 @@ from rxdb_extractor.model.dictionary import json_number
 from rxdb_extractor.model.meanings import Value, category_labels
 from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, States
 from rxdb_extractor.model.tables import StoredColumn
-from rxdb_extractor.query.query import Columns
+from rxdb_extractor.query.columns import Columns
 from rxdb_extractor.support.arrays import Numbers
 
 _STATE_LABELS = {NOT_APPLICABLE: "Not applicable", MISSING: "Missing"}
@@ -50,11 +50,11 @@ def describe(rows: pa.Table, columns: Columns) -> Iterator[tuple[str, Described]
     names = {(column.table, column.name): name for name, column in columns.items()}
     values = {name: _exact(rows[name]) for name in columns}
     masks = {
-        name: names[table, stored.mask]
-        for name, (table, _, stored) in columns.items()
-        if stored and stored.mask and values[name].type != pa.string()
+        name: names[column.table, column.mask.name]
+        for name, column in columns.items()
+        if column.mask and values[name].type != pa.string()
     }
-    for name, (_, _, stored) in columns.items():
+    for name, stored in ((name, column.stored) for name, column in columns.items()):
         if name in masks.values():
             continue
         labels: dict[Value, str] = {}

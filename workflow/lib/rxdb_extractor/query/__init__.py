@@ -1,1 +1,1 @@
-"""Read a run or a database as tables, with ancestors' variables and labels."""
+"""The one way to read records: from a run or a database, with ancestors' columns and conditions."""

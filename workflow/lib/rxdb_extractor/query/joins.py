@@ -1,98 +1,114 @@
-"""For each record, the row of an ancestor."""
+"""Give each row its ancestors' values.
 
-from collections.abc import Sequence
-from typing import Protocol
+Records lie in their parents' order, and are numbered within their scope area. So an ancestor's row
+is the area's first, plus the ancestor's number: no key is ever compared.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rxdb_extractor.model.tables import Table
+from rxdb_extractor.query.catalog import no_way_to
+from rxdb_extractor.query.columns import Column
 from rxdb_extractor.query.store import Store
+from rxdb_extractor.query.values import Batch, Values, values_of
 from rxdb_extractor.support import arrays
+from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.errors import RxdbError
 
-Link = list[tuple[str, str]]
+# Between two records there may lie any number of ancestors that have none.
+_MAX_ANCESTOR_ROWS = 1 << 19
 
 
-class Join(Protocol):
-    def rows_for(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """The ancestor of each row. Batches come in source order."""
+class JoinedReader:
+    """Reads stretches of one table, with columns of its own and of its ancestors."""
+
+    def __init__(self, store: Store, table: Table, columns: Collection[Column]) -> None:
+        catalog = store.catalog
+        self._store, self._table = store, table
+        by_table: dict[Table, list[Column]] = {}
+        for column in columns:
+            by_table.setdefault(column.table, []).append(column)
+        own = by_table.pop(table, [])
+        self._records = {t: of for t, of in by_table.items() if not catalog.is_of_areas(t)}
+        self._sequences = {t: catalog.sequence(table, t) for t in self._records}
+        self._own = list(dict.fromkeys([*own, *self._sequences.values()]))
+        # A table's first column leads to its pointers, which even a bare count relies on.
+        store.check([*columns, *self._own, next(iter(catalog.columns(table).values()))])
+        # Tables of areas are small, and are joined once for all stretches.
+        self._areas: dict[Column, Values] = {}
+        for ancestor in by_table.keys() - self._records.keys():
+            rows = area_owners(store, table, ancestor)
+            self._areas |= {c: Values(store.read_whole(c), rows) for c in by_table[ancestor]}
+
+    def read(self, start: int, stop: int) -> Batch:
+        store, table = self._store, self._table
+        own = store.read(table, self._own, start, stop)
+        values = {column: values_of(array) for column, array in own.items()}
+        if store.catalog.is_of_areas(table):
+            areas, lengths = np.arange(start, stop), np.ones(stop - start, np.intp)
+        else:
+            areas, lengths = scope_stretches(store.bounds(table), start, stop)
+        for column, joined in self._areas.items():
+            values[column] = Values(
+                joined.at(areas).expanded(), np.arange(len(areas)).repeat(lengths)
+            )
+        for ancestor, columns in self._records.items():
+            bounds = store.bounds(ancestor)
+            rows = (bounds[areas] - 1).repeat(lengths)
+            rows += arrays.to_numbers(own[self._sequences[ancestor]])
+            ends = rows[np.cumsum(lengths) - 1]
+            if rows[0] < 0 or (ends >= bounds[areas + 1]).any() or (rows[1:] < rows[:-1]).any():
+                raise RxdbError(
+                    f"{store.path}: some records of {table.entity} have no {ancestor.entity}. "
+                    "Check the run with `rxdb verify`."
+                )
+            values |= self._gather(ancestor, columns, rows)
+        return Batch(stop - start, values)
+
+    def _gather(
+        self, ancestor: Table, columns: Sequence[Column], rows: Numbers
+    ) -> dict[Column, Values]:
+        """The values at some ascending rows."""
+        first, end = int(rows[0]), int(rows[-1]) + 1
+        if end - first <= min(_MAX_ANCESTOR_ROWS, 4 * ancestor.batch_rows):
+            rows -= first
+            found = self._store.read(ancestor, columns, first, end)
+            return {column: values_of(array).at(rows) for column, array in found.items()}
+        middle = int(np.searchsorted(rows, (first + end) // 2))
+        halves = []
+        for low, high in pairwise((0, middle, len(rows))):
+            half = self._gather(ancestor, columns, rows[low:high])
+            halves.append([half[column].expanded() for column in columns])
+        return {
+            c: Values(pa.concat_arrays(parts)) for c, *parts in zip(columns, *halves, strict=True)
+        }
 
 
-def start_join(
-    store: Store, ancestor: Table, link: Link, names: list[str], partitions: Sequence[str]
-) -> Join:
-    if ancestor.entity in store.area_rows:
-        return _AreaJoin(store, ancestor, link, names)
-    return _RecordJoin(store, ancestor, link, names, partitions)
+def scope_stretches(bounds: Numbers, start: int, stop: int) -> tuple[Numbers, Numbers]:
+    """The scope areas in which some rows lie, and how many of the rows lie in each."""
+    first, end = np.searchsorted(bounds, start, "right") - 1, np.searchsorted(bounds, stop)
+    lengths = np.diff(bounds[first : end + 1].clip(start, stop))
+    return first + np.flatnonzero(lengths), lengths[lengths > 0]
 
 
-class _AreaJoin:
-    """Looks each code up in a table of areas, which is small."""
-
-    def __init__(self, store: Store, ancestor: Table, link: Link, names: list[str]) -> None:
-        self._store, self._ancestor, self._link, self._names = store, ancestor, link, names
-
-    def rows_for(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        areas = self._store.area_rows[self._ancestor.entity]
-        positions = arrays.from_numbers(np.zeros(batch.num_rows, np.int32))
-        for own, theirs in self._link:
-            positions = pc.index_in(batch[own], areas[theirs])
-        if positions.null_count:
-            raise _orphans(self._store, self._ancestor)
-        return pa.concat_batches(areas.select(self._names).take(positions).to_batches())
-
-
-class _RecordJoin:
-    """Records and their ancestors are in the same order, so one batch of each is enough."""
-
-    def __init__(
-        self, store: Store, ancestor: Table, link: Link, names: list[str], partitions: Sequence[str]
-    ) -> None:
-        self._store, self._ancestor, self._names = store, ancestor, names
-        (self._scope, _), (self._sequence, _) = link
-        self._batches = store.read(ancestor, [self._scope, self._sequence, *names], partitions)
-        self._rows: pa.RecordBatch | None = None
-
-    def rows_for(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        scopes = batch[self._scope].dictionary_encode()
-        sequences = batch[self._sequence]
-        pieces = []
-        done = 0
-        while True:
-            if self._rows is not None:
-                pieces.append(self._rows.take(self._leading(scopes[done:], sequences[done:])))
-                done += pieces[-1].num_rows
-            if done == batch.num_rows:
-                return pa.concat_batches(pieces)
-            self._advance()
-
-    def _advance(self) -> None:
-        batch = next(self._batches, None)
-        if batch is None:
-            raise _orphans(self._store, self._ancestor)
-        scopes = batch[self._scope].dictionary_encode()
-        self._rows = batch.select(self._names)
-        self._scopes = scopes.dictionary
-        self._keys = _keys(scopes.indices, batch[self._sequence])
-
-    def _leading(self, scopes: pa.DictionaryArray, sequences: pa.Array) -> pa.Array:
-        """The ancestors' positions, up to the first record whose ancestor is in a later batch."""
-        numbers = pc.index_in(scopes.dictionary, self._scopes).fill_null(-1)
-        keys = _keys(numbers.take(scopes.indices), sequences)
-        positions = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        found = self._keys[positions] == keys
-        return arrays.from_numbers(positions if found.all() else positions[: found.argmin()])
-
-
-def _keys(scope_numbers: pa.Array, sequences: pa.Array) -> arrays.Numbers:
-    keys = arrays.to_numbers(scope_numbers).astype(np.int64) << 32
-    keys += arrays.to_numbers(sequences)
-    return keys
-
-
-def _orphans(store: Store, ancestor: Table) -> RxdbError:
-    return RxdbError(
-        f"{store.path}: some records have no {ancestor.entity}. Check the run with `rxdb verify`."
+def area_owners(store: Store, table: Table, ancestor: Table) -> Numbers:
+    """An ancestor's row for each area of a table of areas, or else for each scope area."""
+    catalog = store.catalog
+    areas = (
+        table if catalog.is_of_areas(table) else catalog.tables.get(store.contract.identity_scope)
     )
+    count = store.area_count(areas) if areas else len(store.scope_codes)
+    if ancestor is areas:
+        return np.arange(count)
+    if ancestor.entity == catalog.dictionary.root.name:
+        return np.zeros(count, np.intp)
+    theirs = catalog.geography(ancestor, ancestor.entity)
+    own = areas and catalog.geography(areas, ancestor.entity)
+    if not (own and theirs and own.table is areas):
+        raise no_way_to(table, ancestor)
+    return arrays.to_numbers(pc.index_in(store.read_whole(own), store.read_whole(theirs)))

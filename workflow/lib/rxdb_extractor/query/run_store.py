@@ -1,69 +1,247 @@
 """Read the Parquet files that a run manifest lists."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from rxdb_extractor.model.dictionary import ROOT_CODE
 from rxdb_extractor.model.tables import Table
-from rxdb_extractor.query.store import RowFilter, Store
-from rxdb_extractor.stored.run import open_stored_run
+from rxdb_extractor.query.catalog import Catalog
+from rxdb_extractor.query.columns import Column
+from rxdb_extractor.query.store import Store
+from rxdb_extractor.stored import layout
+from rxdb_extractor.stored.areas import count_columns
+from rxdb_extractor.stored.manifest import StoredPartition
+from rxdb_extractor.stored.run import StoredRun, open_stored_run
+from rxdb_extractor.support import arrays
+from rxdb_extractor.support.arrays import Numbers
+from rxdb_extractor.support.documents import file_hash
 from rxdb_extractor.support.errors import RxdbError
+
+# Neighbouring batches share a large file's footer, and the row group in which they meet.
+_KEPT_FOOTERS = 16
+_KEPT_ROW_GROUPS = 4
+
+
+class _Scopes(NamedTuple):
+    """The scope's areas: their codes, their partitions' codes, and their records by entity."""
+
+    codes: pa.Array
+    partition_codes: pa.Array
+    counts: dict[str, Numbers]
 
 
 class RunStore(Store):
-    def __init__(self, root: Path) -> None:
-        run = open_stored_run(root)
-        self._run = run
-        self._by_code = {partition.code: partition for partition in run.partitions}
-        self.complete = bool(run.manifest.get("complete"))
-        self.fingerprint = run.manifest.get("fingerprint")
-        area_rows = {}
-        for table in run.contract.area_tables:
-            with self._open(run.files(table)[0], root) as file:
-                area_rows[table.entity] = file.read(use_threads=False)
-        super().__init__(root, run.contract, list(self._by_code), area_rows)
+    def __init__(self, root: Path, run: StoredRun | None = None) -> None:
+        """`run` is for one that is being finished, and has no manifest on disk yet."""
+        run = self.run = run or open_stored_run(root)
+        self.complete = run.manifest.complete
+        self.fingerprint = run.manifest.fingerprint
+        self._area_tables: dict[Table, pa.Table] = {}
+        self._offsets: dict[Table, Numbers] = {}
+        self._footer = lru_cache(_KEPT_FOOTERS)(pq.read_metadata)
+        self._shared_row_group = lru_cache(_KEPT_ROW_GROUPS)(self._row_group)
+        super().__init__(run.root, Catalog(run.contract, self._count_names))
 
-    def row_counts(self, table: Table, partitions: Sequence[str]) -> list[int]:
-        return [self._by_code[code].row_counts[table.entity] for code in partitions]
+    @property
+    def source_hash(self) -> str:
+        return self.run.manifest.source_hash
 
-    def _records(
-        self, table: Table, schema: pa.Schema, partitions: Sequence[str], hint: RowFilter | None
-    ) -> Iterator[pa.RecordBatch]:
-        names = schema.names
-        paths = self._run.files(table, (self._by_code[code] for code in partitions))
-        for path, rows in zip(paths, self.row_counts(table, partitions), strict=True):
-            with self._open(path, self.path) as file:
-                if (found := file.metadata.num_rows) != rows:
-                    raise ValueError(f"it has {found:,} rows, and the manifest says {rows:,}")
-                for group in _row_groups(file, hint):
-                    records = file.read_row_group(group, names, use_threads=False)
-                    if records.schema != schema:
-                        raise ValueError("its columns are not those of the codebook")
-                    yield from records.to_batches()
+    @property
+    def scope_codes(self) -> pa.Array:
+        return self._scopes.codes
 
-    @staticmethod
+    @cached_property
+    def extracted(self) -> Numbers:
+        return arrays.to_numbers(self._partition_numbers.is_valid())
+
+    @cached_property
+    def partitions(self) -> list[StoredPartition]:
+        """In source order, whatever the inventory's was."""
+        numbers = pc.unique(self._partition_numbers.drop_null()).to_pylist()
+        return [self.run.partitions[number] for number in numbers]
+
+    def area_count(self, table: Table) -> int:
+        return len(self._area_table(table))
+
+    def seams(self, table: Table) -> Numbers:
+        offsets, size = self._partition_offsets(table), table.batch_rows
+        large = np.flatnonzero(np.diff(offsets) > size)
+        row_groups = (np.arange(offsets[number], offsets[number + 1], size) for number in large)
+        return np.concatenate([offsets, *row_groups])
+
+    def check(self, columns: Iterable[Column]) -> None:
+        """Each file is checked as it is opened."""
+
+    def read(
+        self, table: Table, columns: Collection[Column], start: int, stop: int
+    ) -> dict[Column, pa.Array]:
+        if self.catalog.is_of_areas(table):
+            areas = self._area_table(table).slice(start, stop - start)
+            return {column: areas[column.name].combine_chunks() for column in columns}
+        offsets, wanted = self._partition_offsets(table), tuple(columns)
+        pieces: list[list[pa.ChunkedArray]] = []
+        first, end = np.searchsorted(offsets, start, "right") - 1, np.searchsorted(offsets, stop)
+        for number in range(first, end):
+            offset = int(offsets[number])
+            if offsets[number + 1] > offset:
+                partition = self.partitions[number]
+                pieces += self._read_file(table, partition, wanted, start - offset, stop - offset)
+        return {
+            column: _joined([chunk for piece in pieces for chunk in piece[place].chunks])
+            for place, column in enumerate(wanted)
+        }
+
+    def _read_file(
+        self,
+        table: Table,
+        partition: StoredPartition,
+        columns: tuple[Column, ...],
+        start: int,
+        stop: int,
+    ) -> Iterator[list[pa.ChunkedArray]]:
+        path = f"{self.path}/{partition.folder}/{table.file_name}"
+        with self._reading(path):
+            footer, rows = self._footer(path), partition.row_counts[table.entity]
+            if footer.num_rows != rows:
+                raise _DamageError(f"it has {footer.num_rows:,} rows, and should have {rows:,}")
+            for group in range(footer.num_row_groups if columns else 0):
+                size = footer.row_group(group).num_rows
+                if start <= 0 and size <= stop:
+                    yield self._row_group(path, group, columns)
+                elif start < size and stop > 0:
+                    shared = self._shared_row_group(path, group, columns)
+                    yield [values[max(start, 0) : stop] for values in shared]
+                start, stop = start - size, stop - size
+
+    def _row_group(
+        self, path: str, group: int, columns: tuple[Column, ...]
+    ) -> list[pa.ChunkedArray]:
+        names = [column.name for column in columns]
+        geography = [column.name for column in columns if column.level]
+        # Reading ahead starts threads, and doubles the cost of a small file.
+        with pa.OSFile(path) as source:
+            file = pq.ParquetFile(
+                source, metadata=self._footer(path), read_dictionary=geography, pre_buffer=False
+            )
+            records = file.read_row_group(group, names, use_threads=False)
+        types = [getattr(kind, "value_type", kind) for kind in records.schema.types]
+        if records.column_names != names or types != [column.type for column in columns]:
+            raise _DamageError("its columns are not those of the codebook")
+        found: list[pa.ChunkedArray] = records.columns
+        for column, values in zip(columns, found, strict=True):
+            if values.null_count and not column.nullable:
+                raise _DamageError(f"{column.name} has nulls")
+            for chunk in values.chunks if column.is_text else ():
+                getattr(chunk, "dictionary", chunk).validate(full=True)
+        return found
+
     @contextmanager
-    def _open(path: Path, root: Path) -> Iterator[pq.ParquetFile]:
+    def _reading(self, path: Path | str) -> Iterator[None]:
         try:
-            # Reading ahead starts threads, and doubles the cost of a small file.
-            with pa.OSFile(str(path)) as source:
-                yield pq.ParquetFile(source, pre_buffer=False)
-        except (OSError, ValueError, pa.ArrowException) as error:
+            yield
+        except (_DamageError, OSError, KeyError, pa.ArrowException) as error:
+            # Arrow's own message could quote a value.
+            absent = isinstance(error, FileNotFoundError)
+            cause = "it is absent" if absent else "it is not the Parquet that was written"
             raise RxdbError(
-                f"{path} cannot be read: {str(error).strip().rstrip('.')}. Check the run with "
-                f"`rxdb verify {root}`, and run the workflow again to repair it."
+                f"{Path(path)} cannot be read: {error if type(error) is _DamageError else cause}. "
+                f"Check the run with `rxdb verify {self.path}`, and run the workflow again to "
+                "repair it."
             ) from None
 
+    def _area_table(self, table: Table) -> pa.Table:
+        if table not in self._area_tables:
+            name = layout.area_path(table.entity)
+            with self._reading(self.path / name):
+                # Every join rests on these small files, and nothing else says how long they are.
+                if file_hash(self.path / name) != self.run.manifest.files.get(name):
+                    raise _DamageError(f"its hash is not that in {layout.RUN_MANIFEST}")
+                with pq.ParquetFile(self.path / name) as file:
+                    self._area_tables[table] = file.read(use_threads=False)
+        return self._area_tables[table]
 
-def _row_groups(file: pq.ParquetFile, hint: RowFilter | None) -> Iterator[int]:
-    """Looking at the geography first spares most of a large file when few areas are wanted."""
-    for group in range(file.num_row_groups):
-        if hint and file.num_row_groups > 1:
-            geography = file.read_row_group(group, list(hint.codes_by_column), use_threads=False)
-            if not pc.any(hint.matches(geography)).as_py():
+    def _count_names(self, table: Table) -> list[str]:
+        return list(self._area_table(table).column_names[len(table.fields) :])
+
+    def _partition_offsets(self, table: Table) -> Numbers:
+        if table not in self._offsets:
+            counts = [partition.row_counts[table.entity] for partition in self.partitions]
+            self._offsets[table] = np.append(0, np.cumsum(counts, dtype=np.int64))
+        return self._offsets[table]
+
+    def _scope_counts(self, table: Table) -> Numbers:
+        counts: Numbers = self._scopes.counts[table.entity] * self.extracted
+        if counts.sum() != sum(p.row_counts[table.entity] for p in self.run.partitions):
+            raise RxdbError(
+                f"{self.path}: the areas' counts of {table.entity} are not the partitions'. "
+                f"Check the run with `rxdb verify {self.path}`."
+            )
+        return counts
+
+    @cached_property
+    def _partition_numbers(self) -> pa.Array:
+        """For each scope area, its partition's place in the manifest, or null."""
+        listed = arrays.from_texts([partition.code for partition in self.run.partitions])
+        return pc.index_in(self._scopes.partition_codes, listed)
+
+    @cached_property
+    def _scopes(self) -> _Scopes:
+        table = self.catalog.tables.get(self.contract.identity_scope)
+        counted = count_columns(self.contract, table).values() if table else ()
+        if table is None or len(self._count_names(table)) < len(counted):
+            return self._scopes_of_partitions()
+        areas = {
+            level: self._area_table(table)[name].combine_chunks()
+            for name, level in table.geography.items()
+        }
+        counts = (self._area_table(table)[name] for name in self._count_names(table))
+        codes = areas[table.entity]
+        whole = pa.repeat(arrays.text_scalar(ROOT_CODE), len(codes))
+        return _Scopes(
+            codes,
+            areas.get(self.contract.selection_entity, whole),
+            {
+                e: arrays.to_numbers(n.combine_chunks())
+                for e, n in zip(counted, counts, strict=True)
+            },
+        )
+
+    def _scopes_of_partitions(self) -> _Scopes:
+        """For a run through an engine that could not list its areas. It sorts them by code."""
+        contract = self.contract
+        counts: dict[tuple[str, str], Counter[str]] = {}
+        for partition in self.run.partitions:
+            if contract.selection_entity == contract.identity_scope:
+                counts[partition.code, partition.code] = Counter(partition.row_counts)
                 continue
-        yield group
+            for table in contract.tables:
+                scope = (self.catalog.find(table, contract.scope_field),)
+                for (codes,) in self._read_file(table, partition, scope, 0, 1 << 62):
+                    for code, rows in map(dict.values, pc.value_counts(codes).to_pylist()):
+                        counts.setdefault((partition.code, code), Counter())[table.entity] += rows
+        areas = sorted(counts)
+        return _Scopes(
+            arrays.from_texts([code for _, code in areas]),
+            arrays.from_texts([partition for partition, _ in areas]),
+            {
+                t.entity: np.array([counts[a][t.entity] for a in areas], int)
+                for t in contract.tables
+            },
+        )
+
+
+class _DamageError(Exception):
+    """What is wrong with a file, in words that quote none of its values."""
+
+
+def _joined(chunks: list[pa.Array]) -> pa.Array:
+    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)

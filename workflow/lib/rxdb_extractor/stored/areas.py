@@ -28,10 +28,15 @@ def area_table(
     schema = arrow_schema(table)
     batches = [assemble(batch, table, contract.scope_field, schema) for batch in records]
     areas = pa.Table.from_batches(batches, schema)
-    names = ColumnNames(contract.dictionary, schema.names)
-    for counted in contract.tables:
-        counts = source.area_counts(table.entity, counted.entity)
+    for name, counted in count_columns(contract, table).items():
+        counts = source.area_counts(table.entity, counted)
         if counts is not None:
-            field = pa.field(names.get(f"{counted.entity.lower()}_count"), pa.int64(), False)
+            field = pa.field(name, pa.int64(), False)
             areas = areas.append_column(field, arrays.from_numbers(np.array(counts, np.int64)))
     return areas
+
+
+def count_columns(contract: Contract, table: Table) -> dict[str, str]:
+    """The columns that follow an area table's own, each with the entity that it counts."""
+    names = ColumnNames(contract.dictionary, (field.name for field in table.fields))
+    return {names.get(f"{own.entity.lower()}_count"): own.entity for own in contract.tables}

@@ -24,14 +24,6 @@ class StoredRun:
     def partitions(self) -> list[StoredPartition]:
         return self.manifest.partitions
 
-    def table(self, entity: str) -> Table:
-        """The table of records or of areas of an entity, named in any letter case."""
-        name = self.contract.dictionary.entity(entity).name
-        for table in self.contract.tables + self.contract.area_tables:
-            if table.entity == name:
-                return table
-        raise RxdbError(f"{self.root}: {name} was not extracted. See `left_out` in the manifest.")
-
     def files(
         self, table: Table, partitions: Iterable[StoredPartition] | None = None
     ) -> list[Path]:

@@ -20,6 +20,10 @@ def from_numbers(values: Numbers, valid: NDArray[np.bool_] | None = None) -> pa.
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [bitmap, data])
 
 
+def from_flags(flags: NDArray[np.bool_]) -> pa.Array:
+    return from_numbers(flags.view(np.uint8)).cast(pa.bool_())
+
+
 def to_numbers(array: pa.Array) -> Numbers:
     """A numeric or boolean array without nulls, as numpy."""
     if pa.types.is_boolean(array.type):

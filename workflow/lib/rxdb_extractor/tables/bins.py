@@ -6,16 +6,22 @@ from collections.abc import Mapping
 from decimal import Decimal
 from math import floor
 
+import numpy as np
+
 from rxdb_extractor.model.dictionary import json_number
+from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.documents import Document
 
 _DIGITS = 3
 _MAX_BINS = 24
 
-# SQL that cuts a value down to its first digits, so that any variable has few. Rounding first
-# keeps 0.29 from becoming 0.289.
-_UNIT = f"pow(10, floor(log10(greatest(abs(value0::DOUBLE), 1e-9))) - {_DIGITS - 1})"
-LEADING_DIGITS = f"floor(round(value0 / {_UNIT}, 9)) * {_UNIT}"
+
+def leading_digits(numbers: Numbers) -> Numbers:
+    """Values cut down to their first digits, so that any variable has few."""
+    unit = 10.0 ** (np.floor(np.log10(np.maximum(np.abs(numbers * 1.0), 1e-9))) - (_DIGITS - 1))
+    # Rounding first keeps 0.29 from becoming 0.289.
+    cut: Numbers = np.floor(np.round(numbers / unit, 9)) * unit
+    return cut
 
 
 def bin_values(counts: Mapping[float, int], narrowest: int = 0) -> list[Document]:

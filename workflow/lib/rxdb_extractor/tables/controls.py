@@ -1,21 +1,30 @@
 """Judge controls against a run's files."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from rxdb_extractor.model.columns import ColumnRef, resolve_column
+import numpy as np
+
 from rxdb_extractor.model.dictionary import json_number
 from rxdb_extractor.model.tables import Table
+from rxdb_extractor.query.areas import extracted_areas, known_areas, restated
+from rxdb_extractor.query.codes import KnownCodes
+from rxdb_extractor.query.columns import Column
+from rxdb_extractor.query.conditions import Condition, Operand
+from rxdb_extractor.query.run_store import RunStore
+from rxdb_extractor.query.scan import Query
+from rxdb_extractor.query.select import settle_texts
+from rxdb_extractor.query.values import Batch, Values, trimmed
 from rxdb_extractor.stored.run import StoredRun
-from rxdb_extractor.support import sql
+from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.documents import Document
-from rxdb_extractor.tables.aggregation import Aggregator, Query, aggregating
-from rxdb_extractor.tables.condition_codes import area_codes_column, settle_codes
-from rxdb_extractor.tables.conditions import Comparison, Condition, columns_of
+from rxdb_extractor.tables.amounts import DECIMALS, WEIGHTED, WITHOUT_WEIGHT, amounts_of, total_of
+from rxdb_extractor.tables.cells import RECORDS, Cells, as_batch, count_cells
 from rxdb_extractor.tables.controls_file import Control
-from rxdb_extractor.tables.weights import weighted_total
+from rxdb_extractor.tables.tally import Tally
 
 _MAX_LISTED_MISSES = 20
 
@@ -25,27 +34,34 @@ class _Total(NamedTuple):
 
     table: Table
     conditions: Sequence[Condition]
-    weight: ColumnRef | None = None
+    weight: Column | None = None
 
 
-class _Shape(NamedTuple):
-    """What totals share when one count serves them all, however many they are."""
+class _Count(NamedTuple):
+    """One count serves all the totals that look at the same columns, however many they are."""
 
-    comparisons: tuple[Comparison, ...]
-    weight: ColumnRef | None
+    columns: tuple[Column, ...]
+    weight: Column | None
+
+    def cells(self, batch: Batch) -> Cells:
+        return count_cells(batch, self.columns, amounts_of(batch, self.weight, ()))
 
 
 def judge_controls(run: StoredRun, controls: Sequence[Control], cores: int) -> Document:
     """The content of controls.json."""
-    with aggregating(run, cores) as aggregator:
-        settled = settle_codes(aggregator, [c for control in controls for c in control.conditions])
-        totals = [
-            _Total(control.table, [settled[c] for c in control.conditions], control.weight)
-            for control in controls
-        ]
-        observed = _add_up(aggregator, totals)
-        covered = _are_covered(aggregator, totals)
-    results = list(map(_result, controls, observed, covered))
+    store = RunStore(run.root, run)
+    conditions = [condition for control in controls for condition in control.conditions]
+    present = _present_areas(store, conditions)
+    whole = Query(store, store.contract.tables[0], cores=cores)
+    texts = iter(settle_texts(whole, [c for c in conditions if not c.column.level]))
+
+    def settled(condition: Condition) -> Condition:
+        level = condition.column.level
+        return present[level].settle(condition, strict=False) if level else next(texts)
+
+    totals = [_Total(c.table, list(map(settled, c.conditions)), c.weight) for c in controls]
+    covered = _are_covered(store, totals, present)
+    results = list(map(_result, controls, _add_up(whole, totals), covered))
     statuses = Counter(result["status"] for result in results)
     return {
         "passed": statuses["pass"],
@@ -67,113 +83,123 @@ def describe_misses(controls: Sequence[Control], judged: Document) -> str:
     return f"{judged['failed']:,} of {len(controls):,} controls are not met. {'; '.join(misses)}."
 
 
-def _result(control: Control, observed: Decimal, covered: bool) -> Document:
+def _result(control: Control, sums: Numbers, covered: bool) -> Document:
+    observed = Decimal(f"{sums[0]:.{DECIMALS}f}")
     # A published total is rounded to the digits that it shows.
     tolerance = Decimal("0.5").scaleb(int(control.expected.as_tuple().exponent))
     is_met = abs(observed - control.expected) <= tolerance
+    detail = f"{sums[1]:,.0f} records have no usable weight" if sums[1] else None
     return {
         "entity": control.table.entity,
         "where": control.where,
         "weight": control.weight.name if control.weight else None,
         "expected": json_number(control.expected),
-        "observed": weighted_total(observed) if covered else None,
+        "observed": json_number(observed) if covered else None,
         "status": ("pass" if is_met else "fail") if covered else "not_judged",
-        "detail": None if covered else "it may count records of areas that were not extracted",
+        "detail": detail if covered else "it may count records of areas that were not extracted",
     }
 
 
-def _add_up(
-    aggregator: Aggregator, totals: Sequence[_Total], outside: ColumnRef | None = None
-) -> list[Decimal]:
-    """With `outside`, only the rows in which that column is no partition's code."""
-    numbers: dict[Table, dict[_Shape, list[int]]] = {}
+def _add_up(query: Query, totals: Sequence[_Total]) -> Numbers:
+    """Each total's amount, and its records with no usable weight. Each table is read once."""
+    numbers: dict[Table, dict[_Count, list[int]]] = {}
     for number, (table, conditions, weight) in enumerate(totals):
-        shape = _Shape(tuple(condition.comparison for condition in conditions), weight)
-        numbers.setdefault(table, {}).setdefault(shape, []).append(number)
-    sums = [Decimal(0)] * len(totals)
-    for table, shapes in numbers.items():
-        queries = [
-            _query(aggregator, {number: totals[number] for number in alike}, outside)
-            for alike in shapes.values()
-        ]
-        for kept in aggregator.count(table, queries):
-            for number, amount in aggregator.fetch(
-                f"SELECT number, sum(amount) FROM {kept} GROUP BY number"
-            ):
-                sums[number] = Decimal(amount or 0)
-    return sums
+        columns = sorted({own.column for own in conditions}, key=lambda own: own.full_name)
+        numbers.setdefault(table, {}).setdefault(_Count(tuple(columns), weight), []).append(number)
+    found = np.zeros((len(totals), 2))
+    for table, counts in numbers.items():
+        for count, cells in _count_all(replace(query, table=table), list(counts)):
+            matcher = _Matcher(as_batch(cells, count.columns))
+            for number in counts[count]:
+                rows = matcher.rows_meeting(totals[number].conditions)
+                sums = {name: own[rows].sum() for name, own in cells.sums.items()}
+                amount = total_of(sums, WEIGHTED if count.weight else RECORDS)
+                found[number] += amount, sums.get(WITHOUT_WEIGHT, 0)
+    return found
 
 
-def _query(aggregator: Aggregator, alike: dict[int, _Total], outside: ColumnRef | None) -> Query:
-    _, conditions, weight = next(iter(alike.values()))
-    by, where = columns_of(conditions), "true"
-    if outside:
-        codes = (partition.code for partition in aggregator.run.partitions)
-        where = f"NOT {sql.among(f'value{len(by)}', codes)}"
-        by.append(outside)
-    operands = aggregator.store(
-        [(number, *(c.operand for c in total.conditions)) for number, total in alike.items()]
-    )
-    tests = [c.comparison.as_sql(by, f"col{place}") for place, c in enumerate(conditions, 1)]
-    keep = (
-        f"SELECT col0 AS number, sum({'weighted' if weight else 'records'}) AS amount "
-        f"FROM cells JOIN {operands} ON {' AND '.join(tests) or 'true'} GROUP BY number"
-    )
-    return Query(by, weight, where, keep)
+def _count_all(query: Query, counts: list[_Count]) -> Iterator[tuple[_Count, Cells]]:
+    columns = (column for count in counts for column in (*count.columns, count.weight) if column)
+    tallies = {count: Tally() for count in counts}
+    for parts in query.of(*columns).map(lambda batch: [count.cells(batch) for count in counts]):
+        for tally, cells in zip(tallies.values(), parts, strict=True):
+            tally.add(cells)
+    return ((count, cells) for count, tally in tallies.items() for cells in tally.cells())
 
 
-def _are_covered(aggregator: Aggregator, totals: Sequence[_Total]) -> list[bool]:
+class _Matcher:
+    """Finds the cells that meet conditions. A control for each area must not look at them all."""
+
+    def __init__(self, cells: Batch) -> None:
+        self._cells = cells
+        self._indexes: dict[Column, dict[Operand, list[int]]] = {}
+
+    def rows_meeting(self, conditions: Sequence[Condition]) -> Numbers:
+        listing = [condition for condition in conditions if condition.only_lists_codes]
+        first = max(listing, key=lambda own: len(self._index(own.column)), default=None)
+        if first is None:
+            rows = np.arange(self._cells.length)
+        else:
+            index = self._index(first.column)
+            rows = np.array([row for code in set(first.codes) for row in index.get(code, ())], int)
+        for condition in conditions:
+            if condition is not first and len(rows):
+                values = {c: self._cells.values[c].at(rows).expanded() for c in condition.columns}
+                some = Batch(len(rows), {column: Values(own) for column, own in values.items()})
+                rows = rows[condition.holds(some)]
+        return rows
+
+    def _index(self, column: Column) -> dict[Operand, list[int]]:
+        if column not in self._indexes:
+            values = self._cells.values[column].array
+            values = trimmed(values) if column.is_text and not column.level else values
+            index = self._indexes[column] = {}
+            for row, value in enumerate(values.to_pylist()):
+                index.setdefault(value, []).append(row)
+        return self._indexes[column]
+
+
+def _present_areas(store: RunStore, conditions: Sequence[Condition]) -> dict[str, KnownCodes]:
+    wanted: dict[str, set[str]] = {}
+    for condition in conditions:
+        if condition.column.level:
+            wanted.setdefault(condition.column.level, set()).update(map(str, condition.codes))
+    return {level: known_areas(store, level, codes) for level, codes in wanted.items()}
+
+
+def _are_covered(
+    store: RunStore, totals: Sequence[_Total], present: dict[str, KnownCodes]
+) -> list[bool]:
     """Whether the run holds every record that each total could count."""
-    run = aggregator.run
-    records = run.manifest.coverage.records
+    catalog, contract = store.catalog, store.contract
+    records = store.run.manifest.coverage.records
     partial = {entity for entity, n in records.items() if n.extracted != n.in_source}
-    doubtful = {n: total for n, total in enumerate(totals) if total.table.entity in partial}
-    for find_covered in (_in_extracted_areas, _in_one_partition):
-        for number in find_covered(aggregator, doubtful):
-            del doubtful[number]
-    return [number not in doubtful for number in range(len(totals))]
+    area_levels = {table.entity for table in contract.area_tables}
 
+    def names_whole_areas(condition: Condition) -> bool:
+        """Within a partition, an area that has any record in the run has them all there."""
+        level = condition.column.level
+        if level is None or level in area_levels or not condition.only_lists_codes:
+            return False
+        is_inside = contract.selection_entity in catalog.dictionary.lineage(level)
+        return is_inside and present[level].codes.issuperset(map(str, condition.codes))
 
-def _in_extracted_areas(aggregator: Aggregator, totals: dict[int, _Total]) -> list[int]:
-    """Those whose conditions on areas hold in no area outside the run."""
-    contract = aggregator.run.contract
-    scope = area_codes_column(contract, contract.identity_scope)
-    selection = area_codes_column(contract, contract.selection_entity)
-    if scope is None or selection is None:
-        return []
-    areas = scope.table
-
-    def on_areas(condition: Condition) -> Condition | None:
-        if condition.column.table in contract.area_tables:
-            return condition
-        if condition.level not in areas.geography.values():
-            return None
-        column = resolve_column(contract, areas.entity, condition.column.name)
-        return condition._replace(comparison=condition.comparison._replace(column=column))
-
-    asked = [
-        _Total(areas, list(filter(None, map(on_areas, total.conditions))))
-        for total in totals.values()
+    covered = [
+        total.table.entity not in partial or any(map(names_whole_areas, total.conditions))
+        for total in totals
     ]
-    absent = _add_up(aggregator, asked, resolve_column(contract, areas.entity, selection.name))
-    return [number for number, count in zip(totals, absent, strict=True) if not count]
-
-
-def _in_one_partition(aggregator: Aggregator, totals: dict[int, _Total]) -> list[int]:
-    """Those that name a partition, or an area within one. This needs no list of the areas."""
-    contract = aggregator.run.contract
-    selection = contract.selection_entity
-    codes = {partition.code for partition in aggregator.run.partitions}
-    named, inner = set(), []
-    for number, total in totals.items():
-        for condition in total.conditions:
-            if condition.level == selection and condition.code in codes:
-                named.add(number)
-            elif (
-                condition.code
-                and condition.level
-                and contract.dictionary.is_below(condition.level, selection)
-            ):
-                inner.append((number, _Total(total.table, [condition])))
-    present = _add_up(aggregator, [total for _, total in inner])
-    return list(named | {number for (number, _), n in zip(inner, present, strict=True) if n})
+    scope = catalog.tables.get(contract.identity_scope)
+    doubtful = [number for number, is_covered in enumerate(covered) if not is_covered]
+    if scope and doubtful:
+        # The others are covered if their conditions on areas hold in no area outside the run.
+        outside = [replace(own, negated=True) for own in extracted_areas(store, scope)]
+        on_areas = [
+            _Total(
+                scope, [own for c in totals[n].conditions if (own := restated(catalog, c, scope))]
+            )
+            for n in doubtful
+        ]
+        counts = _add_up(Query(store, scope, {}, outside), on_areas)[:, 0]
+        for number, count in zip(doubtful, counts, strict=True):
+            covered[number] = not count
+    return covered

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rxdb_extractor.contract.sheets import Row, parse_count, parse_number, read_sheet
-from rxdb_extractor.model.columns import ColumnRef, find_table, link
 from rxdb_extractor.model.tables import Contract, Table
+from rxdb_extractor.query.areas import is_private
+from rxdb_extractor.query.catalog import Catalog
+from rxdb_extractor.query.codes import KnownCodes
+from rxdb_extractor.query.columns import Column
+from rxdb_extractor.query.conditions import Condition
+from rxdb_extractor.query.syntax import parse_conditions
+from rxdb_extractor.query.weights import named_weight
 from rxdb_extractor.support.errors import RxdbError
-from rxdb_extractor.tables.condition_codes import KnownCodes
-from rxdb_extractor.tables.conditions import Condition, columns_of, parse_conditions
-from rxdb_extractor.tables.weights import resolve_weight
 
 
 class Control(NamedTuple):
@@ -20,7 +23,7 @@ class Control(NamedTuple):
     table: Table
     where: str
     conditions: list[Condition]
-    weight: ColumnRef | None
+    weight: Column | None
     expected: Decimal
 
 
@@ -28,31 +31,41 @@ def read_controls(
     path: Path, contract: Contract, area_codes: Callable[[str], list[str] | None]
 ) -> list[Control]:
     """Refuse whatever can be found wrong before anything is extracted."""
+    catalog = Catalog(contract)
 
     @cache
-    def areas(level: str | None) -> KnownCodes:
-        codes = area_codes(level) if level else None
-        return KnownCodes(codes or [], all_areas=codes is not None)
+    def areas(level: str) -> tuple[KnownCodes | None, bool]:
+        try:
+            codes = area_codes(level)
+        except RxdbError:
+            # Below the scope codes may repeat, and a source does not list those.
+            if not contract.dictionary.is_below(level, contract.identity_scope):
+                raise
+            codes = None
+        return None if codes is None else KnownCodes(codes), is_private(catalog, level)
+
+    def settled(condition: Condition) -> Condition:
+        known, private = areas(condition.column.level) if condition.column.level else (None, False)
+        return known.settle(condition, strict=True, private=private) if known else condition
 
     controls = []
     for row in read_sheet(path, ("entity", "where", "expected")).rows:
-        control = _control(row, contract)
-        conditions = [areas(c.level).settle(c) for c in control.conditions]
-        controls.append(control._replace(conditions=conditions))
+        control = _control(row, catalog)
+        controls.append(control._replace(conditions=list(map(settled, control.conditions))))
     if not controls:
         raise RxdbError(f"{path}: there is no control below the header. Add one, or unset it.")
     return controls
 
 
-def _control(row: Row, contract: Contract) -> Control:
+def _control(row: Row, catalog: Catalog) -> Control:
     place, cells = row
     try:
-        table = find_table(contract, cells["entity"])
-        weight = resolve_weight(contract, table, cells.get("weight"))
-        conditions = parse_conditions(contract, table.entity, cells["where"], place)
-        for column in (*columns_of(conditions), weight):
-            if column and column.table is not table:
-                link(contract, table, column.table)
+        table = catalog.table(cells["entity"])
+        weight = named_weight(catalog, table, cells["weight"]) if cells.get("weight") else None
+        conditions = parse_conditions(catalog, table, cells["where"], place)
+        for column in (*(condition.column for condition in conditions), weight):
+            if column and not catalog.is_of_areas(column.table):
+                catalog.sequence(table, column.table)
     except RxdbError as error:
         raise RxdbError(f"{place}: {error}") from None
     expected = (parse_number if weight else parse_count)(cells["expected"], place)
