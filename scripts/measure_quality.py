@@ -1,4 +1,4 @@
-"""Usage: measure_quality.py ROOT JSON CSV CORES LOG"""
+"""Usage: measure_quality.py ROOT CORES LOG"""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,7 @@ from _core import load_core, run_job
 
 load_core()
 
-from rxdb_extractor.tables.quality import write_quality
+from rxdb_extractor.report.targets import update_quality
 
-root, json_path, csv_path, cores = sys.argv[1:-1]
-run_job(lambda: write_quality(Path(root), Path(json_path), Path(csv_path), int(cores)))
+root, cores = sys.argv[1:-1]
+run_job(lambda: update_quality(Path(root), int(cores)))

@@ -1,4 +1,4 @@
-"""Usage: write_report.py ROOT QUALITY PAGE LOG"""
+"""Usage: write_report.py ROOT LOG"""
 
 import sys
 from pathlib import Path
@@ -7,6 +7,6 @@ from _core import load_core, run_job
 
 load_core()
 
-from rxdb_extractor.report.page import write_report
+from rxdb_extractor.report.targets import update_page
 
-run_job(lambda: write_report(*map(Path, sys.argv[1:-1])))
+run_job(lambda: update_page(Path(sys.argv[1])))

@@ -116,6 +116,8 @@ def test_a_failed_count_stops_no_other_partition(demo, own_run, tmp_path, shard_
     rows = [row.replace("73,56,137", "73,56,138") for row in rows[-13:]]
     (tmp_path / "areas.csv").write_text("\n".join([header, *rows]))
     flags = ("--partitions", tmp_path / "areas.csv", "--shard-size", shard_size)
+    # Were it sound, the count would be refused before any work.
+    (own_run / "radio=061471101" / "hogar.parquet").write_bytes(b"damaged")
     stamps = slice_stamps(own_run)
     message = refusal("extract-many", demo, "--output-root", own_run, *flags)
     assert (

@@ -45,6 +45,7 @@ def test_no_resume_extracts_everything(demo, own_run):
 
 
 def test_a_changed_source_byte_reruns_everything(own_demo, own_run):
+    assert rerun(own_demo, own_run) == []
     data = own_demo.parent / "demo_sexo.rbf"
     times = data.stat()
     flip_byte(data, 100)

@@ -42,3 +42,8 @@ def slice_stamps(root):
 
 def extracted_since(root, stamps):
     return sorted(name for name, stamp in slice_stamps(root).items() if stamps.get(name) != stamp)
+
+
+def contents(root):
+    """Every file and folder below the root, hidden ones too, with each file's bytes."""
+    return {path: path.is_file() and path.read_bytes() for path in root.rglob("*")}

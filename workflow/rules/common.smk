@@ -10,6 +10,7 @@ from rxdb_extractor.support.bundle import BUNDLE
 from rxdb_extractor.pipeline.job_planner import identity_path, receipt_path, report_path
 from rxdb_extractor.pipeline.job import spec_path
 from rxdb_extractor.pipeline.snakemake_link import WorkflowLink
+from rxdb_extractor.report.targets import page_target, quality_target
 from rxdb_extractor.stored import layout
 
 census = WorkflowLink(workflow, config)
@@ -36,3 +37,19 @@ def job_mem_mb(wildcards, attempt):
 
 def job_minutes(wildcards, attempt):
     return census.job_size(wildcards).minutes * attempt
+
+
+def quality_input(wildcards):
+    return census.after_run(layout.QUALITY_JSON, lambda: quality_target(census.settings.root))
+
+
+def page_input(wildcards):
+    # First, so that the page is made again whenever the quality tables are.
+    quality_input(wildcards)
+    root = census.settings.root
+    return census.after_run(layout.PAGE, lambda: page_target(root), reads=layout.QUALITY_JSON)
+
+
+def export_input(wildcards):
+    name = wildcards.format
+    return census.after_run(export_receipt(name), lambda: exports.target(name))

@@ -1,4 +1,3 @@
-from rxdb_extractor.report.targets import run_input
 from rxdb_extractor.stored.layout import PAGE, QUALITY_CSV, QUALITY_JSON
 
 
@@ -8,7 +7,7 @@ report: "../report/workflow.rst"
 rule measure_quality:
     """Count each variable's valid, not-applicable, missing, out-of-range and unlabelled values."""
     input:
-        manifest=run_input(census.settings.root, census.after_run, QUALITY_JSON),
+        manifest=quality_input,
     output:
         json=census.path(QUALITY_JSON),
         csv=census.path(QUALITY_CSV),
@@ -24,14 +23,13 @@ rule measure_quality:
         command=script_command("measure_quality"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {output.json:q} {output.csv:q} {threads} {log:q}"
+        "{params.command:q} {params.root:q} {threads} {log:q}"
 
 
 rule write_report:
     """Describe the run on one HTML page, which holds aggregates only."""
     input:
-        manifest=run_input(census.settings.root, census.after_run, PAGE),
-        quality=rules.measure_quality.output.json,
+        quality=page_input,
     output:
         page=report(
             census.path(PAGE),
@@ -50,7 +48,7 @@ rule write_report:
         command=script_command("write_report"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {input.quality:q} {output.page:q} {log:q}"
+        "{params.command:q} {params.root:q} {log:q}"
 
 
 rule quality:

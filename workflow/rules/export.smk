@@ -3,13 +3,13 @@
 from rxdb_extractor.export.request import FORMATS, MAX_THREADS, STREAMED_FORMATS
 from rxdb_extractor.export.targets import ExportTargets, export_receipt
 
-exports = ExportTargets(census.settings, census.after_run)
+exports = ExportTargets(census.settings)
 
 
 rule write_export:
     """Write the run in one format, with the options under the config key `export`."""
     input:
-        manifest=exports.inputs,
+        manifest=export_input,
     output:
         receipt=census.path(export_receipt("{format}")),
     log:
@@ -34,6 +34,7 @@ rule export:
     """Export in each of the config's formats."""
     input:
         [census.path(export_receipt(name)) for name in exports.formats],
+        lambda wildcards: census.after_jobs(exports.remove_outdated_formats),
     localrule: True
 
 

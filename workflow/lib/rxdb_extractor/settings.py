@@ -63,13 +63,13 @@ class Settings(NamedTuple):
         return Settings(**values | paths)._replace(bridge=shlex.join(self.bridge_command) or None)
 
 
-def settings_from_config(config: Mapping[str, Any]) -> Settings:
-    """Check a Snakemake config. A null value stands for the default."""
+def settings_from_config(config: Mapping[str, Any], origin: str = "config") -> Settings:
+    """Check a config, flags or keywords. A null value stands for the default."""
     for key in config:
         if key not in Settings._fields:
             raise RxdbError(f"config: unknown key {key!r}. {suggest(str(key), Settings._fields)}")
     given = {key: _plain(key, value) for key, value in config.items() if value is not None}
-    check_schema(given, "config", "config")
+    check_schema(given, "config", origin)
     return Settings(**given)
 
 

@@ -3,10 +3,12 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
+from functools import partial
 
 from rxdb_extractor.cli import output
 from rxdb_extractor.cli.options import CONTRACT_SETTINGS, add_database, settings_from
 from rxdb_extractor.contract.compile import contract_for
+from rxdb_extractor.contract.derive import default_cut
 from rxdb_extractor.model.dictionary import Entity, Variable, json_number
 from rxdb_extractor.model.states import States, declared_states, in_range_codes
 from rxdb_extractor.model.tables import Table
@@ -35,6 +37,9 @@ def run(args: Namespace) -> int:
 
 
 def _profile_to_edit(source: Source, settings: Settings) -> Document:
+    if not (settings.profile or settings.selection_entity):
+        cut = default_cut(source.dictionary, partial(quick_row_count, source))
+        settings = settings._replace(selection_entity=cut)
     profile = contract_for(source, settings).profile
     if isinstance(source, QueriedSource) and not settings.profile:
         profile = source.draft(profile)

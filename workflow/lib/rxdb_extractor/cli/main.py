@@ -25,6 +25,7 @@ COMMANDS = {
     "diff": "compare two slices or runs by key and value",
     "tabulate": "count records by variables, with labels",
     "risk": "count the records that are unique or in small groups",
+    "report": "describe a finished run on one page, with its quality tables",
     "export": "write a run as Parquet, CSV, Stata or SPSS files",
     "qualify": "test your RedEngine against the native reader",
     "demo": "generate a synthetic census",

@@ -4,11 +4,12 @@ import os
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from rxdb_extractor.settings import Settings
+from rxdb_extractor.settings import Settings, settings_from_config
 
 ENGINE_SETTINGS = ("engine_library", "bridge", "persistent_bridge", "bridge_timeout")
 SOURCE_SETTINGS = ("encoding", "unpack_root", *ENGINE_SETTINGS)
 CONTRACT_SETTINGS = ("profile", "selection_entity", "skip_unreadable")
+_ENGINE_COMMANDS = ("extract", "extract-many", "qualify")
 
 
 def positive_int(text: str) -> int:
@@ -51,8 +52,20 @@ _FLAGS = {
 
 
 def add_settings(parser: ArgumentParser, *keys: str) -> None:
+    """The engine's flags come last in the help of a command that extracts, and in no other."""
+    shows_engine = parser.prog.rpartition(" ")[2] in _ENGINE_COMMANDS
+    engine = parser.add_argument_group("RedEngine, for .rxdb databases")
     for key in keys:
-        parser.add_argument(f"--{key.replace('_', '-')}", default=SUPPRESS, **_FLAGS[key])
+        flag = f"--{key.replace('_', '-')}"
+        options: dict[str, Any] = _FLAGS[key] | {"default": SUPPRESS}
+        if key not in (*ENGINE_SETTINGS, "batch_width"):
+            parser.add_argument(flag, **options)
+        elif shows_engine:
+            engine.add_argument(flag, **options)
+        else:
+            parser.add_argument(flag, **options).help = SUPPRESS
+    if not shows_engine and "bridge" in keys:
+        parser.epilog = f"{parser.epilog or ''} For an .rxdb, `rxdb extract --help` has more flags."
 
 
 def add_database(parser: ArgumentParser, *keys: str) -> None:
@@ -75,4 +88,6 @@ def add_workers(parser: ArgumentParser) -> None:
 
 
 def settings_from(args: Namespace) -> Settings:
-    return Settings(**{key: value for key, value in vars(args).items() if key in Settings._fields})
+    return settings_from_config(
+        {k: v for k, v in vars(args).items() if k in Settings._fields}, "rxdb"
+    )

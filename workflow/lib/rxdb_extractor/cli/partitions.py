@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
@@ -20,16 +21,22 @@ from rxdb_extractor.support.spreadsheet import as_text
 
 Inventory = dict[str, dict[str, int]]
 
+_NOT_TEXT = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".dta", ".sav")
+
 
 def configure(parser: ArgumentParser) -> None:
     add_database(parser, *CONTRACT_SETTINGS)
     add_settings(parser, "limit")
     parser.add_argument(
-        "--output", type=Path, metavar="FILE", help="a new .csv, .tsv, .json or .txt file to write"
+        "--output", type=Path, metavar="FILE", help="a new .csv, .tsv, .json, .yaml or .txt file"
     )
 
 
 def run(args: Namespace) -> int:
+    if args.output and args.output.suffix.lower() in _NOT_TEXT:
+        raise RxdbError(
+            f"{args.output}: an inventory is a text file. Write a .csv, which spreadsheets open."
+        )
     inventory = _count_areas(settings_from(args))
     if args.output:
         if args.output.exists():
@@ -68,9 +75,13 @@ def _header(inventory: Inventory) -> list[str]:
 
 
 def _render(inventory: Inventory, suffix: str) -> bytes:
+    rows = [{"selection_code": code, "expected_counts": n} for code, n in inventory.items()]
     if suffix == ".json":
-        rows = [{"selection_code": code, "expected_counts": n} for code, n in inventory.items()]
         return to_json({"partitions": rows})
+    if suffix in (".yaml", ".yml"):
+        # JSON is YAML too, and its quotes keep each code's zeros. A line for each is easy to edit.
+        lines = (f"  - {json.dumps(row, ensure_ascii=False)}\n" for row in rows)
+        return f"partitions:\n{''.join(lines)}".encode()
     if suffix not in (".csv", ".tsv"):
         return "".join(f"{code}\n" for code in inventory).encode()
     text = io.StringIO()

@@ -11,6 +11,8 @@ RowCounter = Callable[[str], int | None]
 
 _CUSTOMARY_IDS = {"VIVIENDA": "XVID", "HOGAR": "XHID", "PERSONA": "XPID"}
 _MIN_ROWS_PER_AREA = 100
+# Past this many folders, a run spends most of its time on small files.
+MAX_DEFAULT_PARTITIONS = 2000
 
 
 def derive_profile(dictionary: Dictionary, row_count: RowCounter) -> Document:
@@ -74,6 +76,12 @@ def identity_scope(dictionary: Dictionary, row_count: RowCounter) -> str:
     while len(trunk) > 2 and _is_sparse(dictionary, trunk[-1], row_count):
         trunk.pop()
     return trunk[-1]
+
+
+def default_cut(dictionary: Dictionary, row_count: RowCounter) -> str:
+    """The scope, or the finest level above it that has few enough areas for a folder each."""
+    levels = dictionary.lineage(identity_scope(dictionary, row_count))
+    return next(n for n in reversed(levels) if (row_count(n) or 0) <= MAX_DEFAULT_PARTITIONS)
 
 
 def _is_sparse(dictionary: Dictionary, scope: str, row_count: RowCounter) -> bool:

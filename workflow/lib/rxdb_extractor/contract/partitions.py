@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +13,9 @@ from rxdb_extractor.contract.names import folder_names
 from rxdb_extractor.contract.sheets import SCIENTIFIC
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.settings import Settings
-from rxdb_extractor.source.interface import Area, Source
+from rxdb_extractor.source.interface import Area, Source, quick_row_count
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.limits import MAX_INVENTORY_ROWS
 
 # How a spreadsheet or a data frame dresses a code: '061, ="061", "061" or 61.0.
 _DRESSED = re.compile(r"""'(.*)|=?"(.*)"|([0-9]+)[.,]00?""")
@@ -44,7 +46,7 @@ def list_partitions(source: Source, contract: Contract, settings: Settings) -> l
         raise RxdbError(f"{settings.database} has no area of {entity}.")
     else:
         rows = [InventoryRow(code, {}, settings.database) for code in known]
-    areas = find_areas(entity, known, rows)
+    areas = find_areas(source, entity, rows)
     # Folders follow from all of the database's codes, so that another inventory moves none.
     folders = folder_names(entity, known or [area.code for area in areas])
     partitions = [
@@ -54,8 +56,32 @@ def list_partitions(source: Source, contract: Contract, settings: Settings) -> l
     return partitions[: settings.limit]
 
 
-def find_areas(entity: str, known: list[str] | None, rows: Sequence[InventoryRow]) -> list[Area]:
+def find_areas(source: Source, entity: str, rows: Sequence[InventoryRow]) -> list[Area]:
     """Refuse a code that is repeated, or that the source does not have."""
+    try:
+        return _find_areas(entity, source.area_codes(entity), rows)
+    except RxdbError as error:
+        level = _level_of(source, rows)
+        if level in (None, entity):
+            raise
+        raise RxdbError(
+            f"{error} As the codes given are those of {level}, set `selection_entity={level}` "
+            f"(with rxdb, --selection-entity {level})."
+        ) from None
+
+
+def _level_of(source: Source, rows: Sequence[InventoryRow]) -> str | None:
+    """The entity that has all these codes, where the source can tell quickly."""
+    for entity in source.dictionary.entities:
+        count = quick_row_count(source, entity.name) if entity.selectable else None
+        if count and count <= MAX_INVENTORY_ROWS:
+            with suppress(RxdbError):
+                _find_areas(entity.name, source.area_codes(entity.name), rows)
+                return entity.name
+    return None
+
+
+def _find_areas(entity: str, known: list[str] | None, rows: Sequence[InventoryRow]) -> list[Area]:
     codes = _KnownCodes(entity, known)
     areas: dict[str, Area] = {}
     for written, _, place in rows:

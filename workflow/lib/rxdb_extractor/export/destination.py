@@ -2,12 +2,13 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rxdb_extractor.support.documents import is_system_file
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.scratch import scratch_folder
 
 
 def part_name(entity: str, number: int) -> str:
@@ -15,9 +16,9 @@ def part_name(entity: str, number: int) -> str:
 
 
 def files_of(target: Path) -> list[Path]:
-    """What replacing a target would delete."""
+    """What replacing a target would delete, apart from the likes of .DS_Store."""
     if target.is_dir():
-        return sorted(target.iterdir())
+        return sorted(file for file in target.iterdir() if not is_system_file(file.name))
     return [target] if os.path.lexists(target) else []
 
 
@@ -29,8 +30,7 @@ def staging_for(targets: list[Path], may_replace: Callable[[Path], bool]) -> Ite
     if output.exists() and not output.is_dir():
         raise RxdbError(f"{output} is a file. Give a folder as the output.")
     output.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output, prefix=".rxdb-export-") as name:
-        staging = Path(name)
+    with scratch_folder(output, ".rxdb-export-") as staging:
         yield staging
         # Files may have appeared while we wrote.
         _check(targets, may_replace)

@@ -1,6 +1,5 @@
 """The job that ends a run: it writes the files at the root, and the run manifest last."""
 
-import os
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -11,7 +10,7 @@ from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.pipeline import coverage, engine_runs
 from rxdb_extractor.pipeline.job import FINISH_JOB, Job, spec_path, start_job
 from rxdb_extractor.pipeline.journal import Tally
-from rxdb_extractor.pipeline.workspace import owner_of
+from rxdb_extractor.pipeline.root_files import RootFiles
 from rxdb_extractor.slices.folder import VALUE_LABELS
 from rxdb_extractor.slices.provenance import checkpoint_identity
 from rxdb_extractor.source.fingerprint import check_stamps
@@ -24,7 +23,7 @@ from rxdb_extractor.stored.codebook import to_codebook
 from rxdb_extractor.stored.codebook_tables import codebook_tables
 from rxdb_extractor.stored.manifest import RUN_MANIFEST_VERSION, RunManifest
 from rxdb_extractor.stored.run import StoredRun
-from rxdb_extractor.support.documents import Document, file_hash, read_json, semantic_hash, to_json
+from rxdb_extractor.support.documents import Document, read_json, semantic_hash, to_json
 from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.support.parallel import read_ahead
 from rxdb_extractor.support.records import read_record, to_record
@@ -40,24 +39,6 @@ _FROM_PROVENANCE = (
 )
 
 
-class _RootFiles:
-    """Stages each file, moves it into the root and remembers its hash."""
-
-    def __init__(self, job: Job) -> None:
-        self._root = job.root
-        self.staged = job.staging / "staged"
-        self.hashes: dict[str, str] = {}
-
-    def commit(self, name: str) -> None:
-        self.hashes[name] = file_hash(self.staged)
-        (self._root / name).parent.mkdir(exist_ok=True)
-        os.replace(self.staged, self._root / name)
-
-    def write(self, name: str, content: bytes) -> None:
-        self.staged.write_bytes(content)
-        self.commit(name)
-
-
 def finish_run(root: Path, cores: int) -> None:
     with start_job(root, FINISH_JOB) as job:
         spec = read_json(root / spec_path(FINISH_JOB))
@@ -66,7 +47,7 @@ def finish_run(root: Path, cores: int) -> None:
         folders = [partition.folder for partition in partitions]
         has_labels = (VALUE_LABELS in checkpoint.evidence_hashes for checkpoint in checkpoints)
         job = engine_runs.take_over(job, list(compress(folders, has_labels)))
-        files = _RootFiles(job)
+        files = RootFiles(job.root, job.staging)
         contract = _write_areas(job, files)
         manifest = spec | _describe_run(job, contract, partitions, checkpoints)
         if not manifest["key_uniqueness"]["passed"]:
@@ -84,6 +65,7 @@ def finish_run(root: Path, cores: int) -> None:
         manifest["controls"] = _check_controls(job, contract, manifest, files, cores)
         files.write(layout.CITATION, citation(contract, manifest).encode())
         files.write(layout.CHECKSUMS, checksums(folders, checkpoints, files.hashes))
+        files.remove_earlier()
         manifest["files"] = dict(files.hashes)
         manifest["semantic_hash"] = semantic_hash(manifest)
         check_stamps(job.context.stamps)
@@ -105,7 +87,7 @@ def _read_checkpoints(job: Job, partitions: list[Partition]) -> list[Checkpoint]
     return checkpoints
 
 
-def _write_areas(job: Job, files: _RootFiles) -> Contract:
+def _write_areas(job: Job, files: RootFiles) -> Contract:
     """Give the contract with just the area tables that the source could fill."""
     written = []
     for table in job.contract.area_tables:
@@ -114,10 +96,6 @@ def _write_areas(job: Job, files: _RootFiles) -> Contract:
             write_area_table(job.source, job.contract, table, records, files.staged)
             files.commit(layout.area_path(table.entity))
             written.append(table)
-    # An earlier profile may have had other area tables.
-    for entity in job.contract.dictionary.entities:
-        if layout.area_path(entity.name) not in files.hashes:
-            (job.root / layout.area_path(entity.name)).unlink(missing_ok=True)
     return replace(job.contract, area_tables=tuple(written))
 
 
@@ -144,7 +122,8 @@ def _describe_run(
         "run_manifest_version": RUN_MANIFEST_VERSION,
         "extractor_version": __version__,
         "status": "pass",
-        **owner_of(contract),
+        "database_name": contract.dictionary.file_name,
+        "selection_entity": entity,
         "identity_scope": contract.identity_scope,
         **{key: job.context.provenance[key] for key in _FROM_PROVENANCE},
         "partition_count": len(outcomes),
@@ -159,10 +138,9 @@ def _describe_run(
 
 
 def _check_controls(
-    job: Job, contract: Contract, manifest: Document, files: _RootFiles, cores: int
+    job: Job, contract: Contract, manifest: Document, files: RootFiles, cores: int
 ) -> Document | None:
     """Gives the counts for the manifest. After a miss, controls.json stays to show it."""
-    (job.root / layout.CONTROLS).unlink(missing_ok=True)
     if not job.settings.controls:
         return None
     from rxdb_extractor.tables.controls import describe_misses, judge_controls

@@ -5,14 +5,16 @@ import math
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rxdb_extractor.contract.partitions import Partition
+from rxdb_extractor.export.targets import remove_exports
 from rxdb_extractor.pipeline import coverage, shards
 from rxdb_extractor.pipeline.job import FINISH_JOB, RunContext, spec_path, write_context
 from rxdb_extractor.pipeline.journal import Tally
-from rxdb_extractor.pipeline.plan import Plan
+from rxdb_extractor.pipeline.plan import Goal, Plan
 from rxdb_extractor.pipeline.progress import Progress
 from rxdb_extractor.pipeline.summary import summarize_run
 from rxdb_extractor.pipeline.workspace import Workspace
@@ -20,6 +22,7 @@ from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices.folder import REPORT
 from rxdb_extractor.source.opening import open_source
 from rxdb_extractor.stored import layout
+from rxdb_extractor.stored.owner import read_owner
 from rxdb_extractor.support.documents import Document, read_json, to_json, write_atomic
 from rxdb_extractor.support.errors import RxdbError, suggest
 
@@ -36,6 +39,8 @@ class Invocation(NamedTuple):
     cores: int
     workers: int
     on_cluster: bool
+    goal: Goal
+    forces_extraction: bool
     targets: frozenset[str]
     forced_targets: frozenset[str]
     force: Callable[[str], None]
@@ -74,7 +79,6 @@ class JobPlanner:
         self._root = settings.root
         self._workspace: Workspace | None = None
         self._progress: Progress | None = None
-        self._staging: Path | None = None
         self._is_stale: dict[str, bool] = {}
         self._own_jobs: dict[str, list[str]] = {}
         self._in_shards: set[str] = set()
@@ -83,34 +87,67 @@ class JobPlanner:
         self.sizes: dict[str, JobSize] = {}
 
     def start(self) -> None:
+        invocation, root = self._invocation, self._root
+        # Early if a run may be going on. Otherwise late, so that a refusal leaves no trace.
+        if invocation.executing and (root / layout.WORK).exists():
+            self._workspace = Workspace(root)
+        self._found = read_owner(root)
         with closing(open_source(self._settings)) as source:
-            plan = self._plan = Plan(source, self._settings, self._invocation.cores)
-            if self._invocation.executing:
-                self._workspace = Workspace(self._root)
-            provenance = plan.provenance
+            plan = self._plan = Plan(source, self._settings, invocation.goal, invocation.cores)
             # Asked for now, while the source is open.
             plan.records(plan.partitions[0])
         self._by_folder = {partition.folder: partition for partition in plan.partitions}
+        for note in plan.notes:
+            print(note, file=sys.stderr)
         for item in coverage.left_out(plan.contract)["entities"]:
             print(f"Leaving out {item['entity']}: {item['reason']}.", file=sys.stderr)
-        if self._workspace:
-            self._staging = self._workspace.open(plan.contract)
-            settings = plan.settings._replace(encoding=provenance["encoding"] or None)._asdict()
-            staging = self._staging.relative_to(self._root).as_posix()
-            write_context(
-                self._root,
-                RunContext(settings, plan.contract.profile, provenance, plan.stamps, staging),
-            )
-            self._tally = Tally(self._staging)
-            self._progress = Progress(self._tally)
+        if invocation.executing:
+            self._open_root()
+
+    def _open_root(self) -> None:
+        plan, root, owner = self._plan, self._root, self._plan.owner
+        workspace = self._workspace = self._workspace or Workspace(root)
+        if read_owner(root) != self._found:
+            raise RxdbError(f"Another run wrote to {root} while this one was planned. Run again.")
+        if plan.held and plan.replaces_held:
+            workspace.open(plan.held)
+            owner = replace(owner, files=workspace.remove_run(plan.held, ()).files)
+        workspace.open(owner)
+        settings = plan.settings._replace(encoding=plan.provenance["encoding"] or None)._asdict()
+        staging = workspace.staging.relative_to(root).as_posix()
+        profile = plan.contract.profile
+        write_context(root, RunContext(settings, profile, plan.provenance, plan.stamps, staging))
+        self._tally = Tally(workspace.staging)
+        self._progress = Progress(self._tally)
+
+    def delete_output(self) -> None:
+        """For `--delete-all-output`, which knows only the files that the rules declare."""
+        plan, root = self._plan, self._root
+        if plan.held is None:
+            return
+        workspace = self._workspace = Workspace(root)
+        workspace.open(plan.held)
+        tables = [table.file_name for table in plan.contract.tables]
+        if self._finish_inputs is None:
+            workspace.withdraw_manifest(outdated=True)
+            workspace.remove_partitions(self._own_jobs, tables)
+        else:
+            remove_exports(root)
+            if not workspace.remove_run(plan.held, tables).files:
+                (root / layout.OWNER).unlink()
 
     def partition_inputs(self, folder: str) -> list[str]:
         """The inputs of one partition's own job."""
         if folder not in self._own_jobs:
             if folder not in self._by_folder:
-                raise RxdbError(
-                    f"{folder} is not a partition of this run. {suggest(folder, self._by_folder)}"
+                cut, named = self._plan.contract.selection_entity, folder.partition("=")[0].upper()
+                advice = (
+                    suggest(folder, self._by_folder)
+                    if named == cut.upper()
+                    else f"It is cut by {cut}. For a run by {named}, set "
+                    f"`selection_entity={named}`, in an `output_root` that holds no other cut."
                 )
+                raise RxdbError(f"{folder} is not a partition of this run. {advice}")
             partition = self._by_folder[folder]
             self._own_jobs[folder] = [identity_path(folder)]
             if folder in self._in_shards:
@@ -139,7 +176,8 @@ class JobPlanner:
 
     def _stale(self, partitions: list[Partition]) -> list[Partition]:
         unknown = [p for p in partitions if p.folder not in self._is_stale]
-        stale = self._plan.stale(unknown) if self._settings.resume else unknown
+        resumes = self._settings.resume and not self._invocation.forces_extraction
+        stale = self._plan.stale(unknown) if resumes else unknown
         forced = self._invocation.forced_targets
         self._is_stale |= {p.folder: report_path(p.folder) in forced for p in unknown}
         self._is_stale |= {p.folder: True for p in stale}
@@ -178,10 +216,10 @@ class JobPlanner:
         identity = self._root / identity_path(job)
         if run or (identity.exists() and identity.read_bytes() != content):
             self._invocation.force(identity_path(job))
-        if self._staging and self._progress:
-            write_atomic(self._root / spec_path(job), content, self._staging)
+        if self._workspace and self._progress:
+            write_atomic(self._root / spec_path(job), content, self._workspace.staging)
             if run:
-                self._withdraw_manifest(outdated=True)
+                self._workspace.withdraw_manifest(outdated=True)
                 self._progress.expect(len(partitions), sum(map(plan.records, partitions)))
 
     def _plan_finish(self, *, run: bool) -> None:
@@ -191,23 +229,19 @@ class JobPlanner:
         self._finishing = run or layout.RUN_MANIFEST in self._invocation.forced_targets
         if self._finishing:
             self._invocation.force(layout.RUN_MANIFEST)
-        if self._staging:
+        if self._workspace:
             workers = {
                 "workers": min(self._invocation.workers, count),
                 "partitions": plan.partitions,
             }
             spec: Document = plan.request | workers
             write_atomic(
-                self._root / spec_path(FINISH_JOB), json.dumps(spec).encode(), self._staging
+                self._root / spec_path(FINISH_JOB),
+                json.dumps(spec).encode(),
+                self._workspace.staging,
             )
             if self._finishing:
-                self._withdraw_manifest(outdated=run)
-
-    def _withdraw_manifest(self, *, outdated: bool) -> None:
-        """From here until the run passes, nothing may vouch for the root."""
-        reports = layout.REPORT_FILES if outdated else ()
-        for name in (*layout.PASS_FILES, *reports):
-            (self._root / name).unlink(missing_ok=True)
+                self._workspace.withdraw_manifest(outdated=run)
 
     def close(self) -> tuple[list[str], str | None]:
         """Release the root. Gives what failed and why, and the summary of a run that passed."""

@@ -1,21 +1,31 @@
 """Decide, from content alone, what a run has to do. Planning writes nothing."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from rxdb_extractor.contract.compile import contract_for
+from rxdb_extractor.contract.derive import default_cut, identity_scope
 from rxdb_extractor.contract.partitions import Partition, list_partitions
+from rxdb_extractor.pipeline import guard
 from rxdb_extractor.pipeline.shards import estimate_seconds
-from rxdb_extractor.pipeline.workspace import check_owner
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices.provenance import checkpoint_identity, gather_provenance
 from rxdb_extractor.source.fingerprint import take_stamps
-from rxdb_extractor.source.interface import Source
+from rxdb_extractor.source.interface import Source, quick_row_count
 from rxdb_extractor.stored import layout
-from rxdb_extractor.support.documents import Document, file_hash, read_json, semantic_hash
-from rxdb_extractor.support.errors import REPORTED_ERRORS
+from rxdb_extractor.stored.ours import is_unchanged
+from rxdb_extractor.stored.owner import Owner, settings_to_remember
+from rxdb_extractor.support.bundle import code_hash
+from rxdb_extractor.support.documents import (
+    Document,
+    file_hash,
+    matches_own_hash,
+    read_json,
+    semantic_hash,
+)
+from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
 from rxdb_extractor.support.parallel import parallel_map
 from rxdb_extractor.verify.slice import Claim, can_resume, claimed_files
 
@@ -23,26 +33,107 @@ from rxdb_extractor.verify.slice import Claim, can_resume, claimed_files
 _SECONDS_PER_UNCOUNTED_AREA = 30
 
 
+class Goal(NamedTuple):
+    """What the command's targets say: that one is a partition, or is made from the finished run."""
+
+    names_a_partition: bool = False
+    uses_the_run: bool = False
+
+
 class Plan:
-    def __init__(self, source: Source, settings: Settings, cores: int) -> None:
-        """Accept or refuse the inputs. The costly hashing waits for `provenance`."""
-        self.settings = settings.absolute()
-        self.root = self.settings.root
+    def __init__(self, source: Source, settings: Settings, goal: Goal, cores: int) -> None:
+        """Accept or refuse the inputs, and what they would do to the output root."""
         self._source = source
         self._cores = cores
         self.stamps = take_stamps(source.files())
+        self.held = guard.held_in(source, settings)
+        self.notes: list[str] = []
+        settings = settings._replace(selection_entity=self._choose_cut(settings, goal))
+        self.settings = settings.absolute()
+        self.root = self.settings.root
         self.contract = contract_for(source, settings)
-        check_owner(settings.root, self.contract)
+        guard.refuse_foreign_files(settings, self.contract, self.held)
         source.check(self.contract)
         self.partitions = list_partitions(source, self.contract, settings)
         if settings.controls:
             from rxdb_extractor.tables.controls_file import read_controls
 
             read_controls(Path(settings.controls), self.contract, source.area_codes)
+        self.provenance = gather_provenance(source, self.contract, self.settings, cores)
+        self.owner = self._new_owner()
+        self.replaces_held = self._check_conflict(settings, goal)
+        # Only an engine could give other counts from the same files, if it is asked to try again.
+        if settings.resume or source.transport == "native":
+            doubtful = self._with_doubtful_counts()
+            guard.refuse_contradicted_counts(settings, doubtful, self.provenance["source_hash"])
+
+    def _choose_cut(self, settings: Settings, goal: Goal) -> str | None:
+        """None leaves it to the profile, which if derived cuts by the identity scope."""
+        held, dictionary = self.held, self._source.dictionary
+        if settings.selection_entity or settings.profile:
+            return settings.selection_entity
+        count = partial(quick_row_count, self._source)
+        scope = cut = identity_scope(dictionary, count)
+        if not (settings.partitions or goal.names_a_partition):
+            cut = default_cut(dictionary, count)
+        if (
+            held
+            and held.database_name == dictionary.file_name
+            and any(entity.name == held.selection_entity for entity in dictionary.entities)
+            and (settings.resume or not guard.omitted_settings(held, settings))
+        ):
+            if held.selection_entity != cut:
+                self.notes.append(f"Keeping this root's cut, by {held.selection_entity}.")
+            return held.selection_entity
+        if cut != scope:
+            self.notes.append(
+                f"Cutting by {cut} ({count(cut):,} areas), as {scope} has {count(scope):,}. The "
+                f"records and keys are the same. For a folder each, set selection_entity={scope}."
+            )
+        return cut
+
+    def _new_owner(self) -> Owner:
+        held, entity = self.held, self.contract.selection_entity
+        remembered = settings_to_remember(self.settings)
+        if held and "partitions" in remembered and "partitions" not in (held.settings or {}):
+            # An inventory that only picks among areas that are all here has shaped none of them.
+            folders = layout.partition_folders(self.root, entity)
+            if len(folders) == quick_row_count(self._source, entity):
+                del remembered["partitions"]
+        return Owner(
+            self.contract.dictionary.file_name,
+            entity,
+            self.settings.database,
+            self.provenance["source_hash"],
+            remembered,
+            held.files if held else {},
+        )
+
+    def _check_conflict(self, settings: Settings, goal: Goal) -> bool:
+        """Whether this run replaces another data set, which only `resume=false` may do."""
+        omitted = guard.omitted_settings(self.held, settings, uses_the_run=goal.uses_the_run)
+        conflict = self.held and guard.find_conflict(self.held, self.owner, settings.root, omitted)
+        if conflict and settings.resume:
+            raise RxdbError(conflict)
+        return bool(conflict)
+
+    def _with_doubtful_counts(self) -> list[Partition]:
+        """Those with an expected count that the source does not confirm."""
+        return [
+            partition
+            for partition in self.partitions
+            if any(
+                partition.row is None
+                or not (counts := self._counts[entity])
+                or counts[partition.row] != n
+                for entity, n in partition.expected_counts.items()
+            )
+        ]
 
     @cached_property
-    def provenance(self) -> Document:
-        return gather_provenance(self._source, self.contract, self.settings, self._cores)
+    def _counts(self) -> dict[str, list[int] | None]:
+        entity, tables = self.contract.selection_entity, self.contract.tables
+        return {table.entity: self._source.area_counts(entity, table.entity) for table in tables}
 
     @cached_property
     def _provenance_hash(self) -> str:
@@ -73,8 +164,7 @@ class Plan:
         """The records of each area, and their bytes in memory."""
         import numpy as np
 
-        tables, entity = self.contract.tables, self.contract.selection_entity
-        counts = [self._source.area_counts(entity, table.entity) for table in tables]
+        tables, counts = self.contract.tables, list(self._counts.values())
         if None in counts:
             return None
         weights = np.array([[1, table.row_bytes] for table in tables])
@@ -96,29 +186,27 @@ class Plan:
         """What the run manifest says of this run's inputs."""
         settings = self.settings
         listed = {partition.folder for partition in self.partitions}
-        prefix = f"{self.contract.selection_entity.lower()}="
-        present = os.listdir(self.root) if self.root.is_dir() else []
+        present = layout.partition_folders(self.root, self.contract.selection_entity)
         request = {
             "database": settings.database,
             "output_root": str(self.root),
             "partition_file": settings.partitions,
             "partition_file_sha256": settings.partitions and file_hash(settings.partitions),
             "controls_file_sha256": settings.controls and file_hash(settings.controls),
-            "unlisted_partitions": sorted(
-                name for name in present if name.startswith(prefix) and name not in listed
-            ),
+            "unlisted_partitions": [name for name in present if name not in listed],
+            "settings": self.owner.settings,
         }
-        identity = semantic_hash([request, self._provenance_hash, self.partitions])
+        identity = semantic_hash([request, self._provenance_hash, code_hash(), self.partitions])
         return request | {"run_identity": identity}
 
     def manifest_is_current(self) -> bool:
         """Whether the stored run manifest, and the files beside it, are this run's."""
         try:
             manifest = read_json(self.root / layout.RUN_MANIFEST)
-            return bool(
-                manifest["run_identity"] == self.request["run_identity"]
-                and manifest.pop("semantic_hash") == semantic_hash(manifest)
-                and all(file_hash(self.root / name) == h for name, h in manifest["files"].items())
-            )
-        except (*REPORTED_ERRORS, LookupError, TypeError, ValueError, AttributeError):
+        except REPORTED_ERRORS:
             return False
+        return (
+            manifest.get("run_identity") == self.request["run_identity"]
+            and matches_own_hash(manifest)
+            and all(is_unchanged(self.root / name, h) for name, h in manifest["files"].items())
+        )

@@ -6,12 +6,13 @@ job runs because its output is put among the DAG's forced files.
 
 import atexit
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from snakemake.io import ancient
+from snakemake.io import ancient, is_callable
 
 from rxdb_extractor.pipeline.job import FINISH_JOB
 from rxdb_extractor.pipeline.job_planner import (
@@ -21,10 +22,12 @@ from rxdb_extractor.pipeline.job_planner import (
     identity_path,
     report_path,
 )
+from rxdb_extractor.pipeline.plan import Goal
 from rxdb_extractor.pipeline.screen import Screen
 from rxdb_extractor.pipeline.snakemake_fixes import check_root_path, mend_snakemake
 from rxdb_extractor.settings import settings_from_config
 from rxdb_extractor.stored import layout
+from rxdb_extractor.stored.targets import Target
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
 
 _EXTRACTING_RULES = ("extract_partition", "extract_shard")
@@ -41,6 +44,9 @@ class WorkflowLink:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self._workflow = workflow
         self._planner: JobPlanner | None = None
+        self._targets: dict[str, Target] = {}
+        self._last_actions: set[Callable[[], None]] = set()
+        self._asked_for_partition = False
         self.screen = Screen(workflow, self._is_ours)
         links.append(self)
         mend_snakemake(self._is_ours)
@@ -60,19 +66,36 @@ class WorkflowLink:
     def partition_inputs(self, wildcards: Any) -> dict[str, object]:
         folder = wildcards.partition
         own = [identity_path(folder)]
+        self._asked_for_partition = True
         identity, *after = self._inputs(
-            report_path(folder), lambda planner: planner.partition_inputs(folder), own
+            report_path(folder), lambda: self._started().partition_inputs(folder), own
         )
         return {"identity": identity, "after": after}
 
     def finish_inputs(self, wildcards: Any) -> list[str]:
-        return self._inputs(layout.RUN_MANIFEST, JobPlanner.finish_inputs, [])
+        return self._inputs(layout.RUN_MANIFEST, lambda: self._started().finish_inputs(), [])
 
-    def after_run(self, output: str, is_current: Callable[[], bool]) -> str:
-        """The input of a job that works on the finished run. It reruns unless it is current."""
-        if self._workflow.is_main_process and not is_current():
-            self._workflow.dag.forcefiles.add(self.path(output))
-        return self.path(layout.RUN_MANIFEST)
+    def after_run(
+        self, output: str, target: Callable[[], Target], reads: str = layout.RUN_MANIFEST
+    ) -> str:
+        """The input of a job that makes `output` from the run. It reruns unless that is current."""
+
+        def ask() -> list[str]:
+            if output not in self._targets:
+                self._targets[output] = target()
+                is_current = self._targets[output].is_current()
+                self._started().finish_inputs()
+                if not is_current or self._is_forced(layout.RUN_MANIFEST) or self._is_forced(reads):
+                    self._workflow.dag.forcefiles.add(self.path(output))
+            return [reads]
+
+        return self._inputs(output, ask, [reads])[0]
+
+    def after_jobs(self, action: Callable[[], None]) -> list[str]:
+        """Has `action` done when the jobs have ended. It is called as an input, and gives none."""
+        if self._workflow.is_main_process and self._is_executing():
+            self._last_actions.add(action)
+        return []
 
     def if_made(self, output: str) -> list[str]:
         """An optional target that exists, for `snakemake --report`, which runs no job."""
@@ -83,19 +106,24 @@ class WorkflowLink:
         job = next(iter(wildcards), FINISH_JOB)
         return self._planner.sizes.get(job, JobSize()) if self._planner else JobSize()
 
-    def _inputs(
-        self, output: str, ask: Callable[[JobPlanner], list[str]], in_a_job: list[str]
-    ) -> list[str]:
+    def _inputs(self, output: str, ask: Callable[[], list[str]], in_a_job: list[str]) -> list[str]:
         try:
-            inputs = ask(self._started()) if self._workflow.is_main_process else in_a_job
+            inputs = ask() if self._workflow.is_main_process else in_a_job
         except REPORTED_ERRORS as error:
             self._refuse(error)
         # Planning may have withdrawn these since Snakemake listed the root.
         for path in map(self.path, (*layout.PASS_FILES, *layout.REPORT_FILES)):
             self._workflow.iocache.exists_local[path] = os.path.exists(path)
         # Snakemake reaches a job below another that runs only through an input that is not ancient.
-        is_stale = self.path(output) in self._workflow.dag.forcefiles
+        is_stale = self._workflow.is_main_process and self._is_forced(output)
         return [self.path(name) if is_stale else ancient(self.path(name)) for name in inputs]
+
+    def _is_forced(self, name: str) -> bool:
+        return self.path(name) in self._workflow.dag.forcefiles
+
+    def _is_executing(self) -> bool:
+        workflow = self._workflow
+        return workflow.executor_plugin is not None and not (workflow.dryrun or workflow.touch)
 
     def _is_ours(self, logs: Iterable[str]) -> bool:
         """Whether the job with these logs is one of this workflow's, and not the user's."""
@@ -108,12 +136,11 @@ class WorkflowLink:
 
     def _started(self) -> JobPlanner:
         if self._planner is None:
-            forced_rules = [rule.name for rule in self._workflow.dag.forcerules]
-            afresh = any(name.endswith(_EXTRACTING_RULES) for name in forced_rules)
-            settings = self.settings._replace(resume=self.settings.resume and not afresh)
-            self._planner = JobPlanner(settings, self._invocation(forced_rules))
+            self._planner = JobPlanner(self.settings, self._invocation())
             atexit.register(self.print_outcome)
             self._ignore_metadata()
+            self._ignore_times()
+            self._extend_deletion()
             self._lift_default_rate_limit()
             self._planner.start()
         return self._planner
@@ -128,6 +155,34 @@ class WorkflowLink:
         for name in _METADATA_TRIGGERS:
             setattr(persistence, name, partial(unless_ours, getattr(persistence, name)))
 
+    def _ignore_times(self) -> None:
+        """Snakemake deletes an output that is older than an input dated ahead of the clock."""
+        check = self._workflow.dag.check_output_mtime
+
+        async def unless_ours(job: Any, outputs: Any) -> None:
+            if not self._is_ours(job.log):
+                await check(job, outputs)
+
+        self._workflow.dag.check_output_mtime = unless_ours
+
+    def _extend_deletion(self) -> None:
+        """`--delete-all-output` would leave the Parquet and the exports, which no rule declares."""
+        clean = self._workflow.dag.clean
+
+        async def clean_all(only_temp: bool, dryrun: bool) -> None:
+            if dryrun and not only_temp:
+                print(f"Would delete our tables in {self.settings.root}", file=sys.stderr)
+            elif not only_temp:
+                try:
+                    self._started().delete_output()
+                    for target in self._targets.values():
+                        target.remove()
+                except REPORTED_ERRORS as error:
+                    self._refuse(error)
+            await clean(only_temp=only_temp, dryrun=dryrun)
+
+        self._workflow.dag.clean = clean_all
+
     def _lift_default_rate_limit(self) -> None:
         """It protects a cluster's scheduler, and its timer keeps a local run a second longer."""
         scheduling = self._workflow.scheduling_settings
@@ -136,8 +191,9 @@ class WorkflowLink:
         if is_default and not self._workflow.non_local_exec:
             scheduling.max_jobs_per_timespan = None
 
-    def _invocation(self, forced_rules: list[str]) -> Invocation:
+    def _invocation(self) -> Invocation:
         workflow, dag = self._workflow, self._workflow.dag
+        forced_rules = [rule.name for rule in dag.forcerules]
         on_cluster = workflow.non_local_exec and not workflow.dryrun
         resources = workflow.resource_settings
         cores = (resources.local_cores if on_cluster else resources.cores) or 1
@@ -153,12 +209,18 @@ class WorkflowLink:
                 if path.is_relative_to(root)
             )
 
+        # A user's own rule may name a partition, and be reached only after the plan is made.
+        inputs = [file for rule in workflow.rules for file in rule.input if not is_callable(file)]
+        names_a_partition = self._asked_for_partition or any(
+            "=" in name.partition("/")[0] for name in in_root([*dag.targetfiles, *inputs])
+        )
         return Invocation(
-            executing=workflow.executor_plugin is not None
-            and not (workflow.dryrun or workflow.touch),
+            executing=self._is_executing(),
             cores=min(cores, os.cpu_count() or 1),
             workers=min(resources.nodes or 1, 10_000) if on_cluster else cores,
             on_cluster=on_cluster,
+            goal=Goal(names_a_partition, uses_the_run=bool(self._targets)),
+            forces_extraction=any(name.endswith(_EXTRACTING_RULES) for name in forced_rules),
             targets=in_root(dag.targetfiles),
             forced_targets=in_root(forced),
             force=lambda name: dag.forcefiles.add(self.path(name)),
@@ -167,6 +229,8 @@ class WorkflowLink:
     def close(self) -> tuple[list[str], str | None]:
         """End the run. Gives what failed and why, and the summary of a run that passed."""
         planner, self._planner = self._planner, None
+        while self._last_actions:
+            self._last_actions.pop()()
         failures, summary = planner.close() if planner else ([], None)
         return self.screen.close(failures), summary
 

@@ -1,61 +1,23 @@
-"""Hold an output root for one run."""
+"""Hold an output root for one run, and remove what earlier runs wrote in it."""
 
+import errno
 import shutil
 import uuid
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
-from rxdb_extractor.model.tables import Contract
+from rxdb_extractor.report.targets import remove_descriptions
+from rxdb_extractor.slices import folder
 from rxdb_extractor.stored import layout
-from rxdb_extractor.support.documents import Document, read_json, to_json, write_atomic
+from rxdb_extractor.stored.ours import remove_if_empty, remove_unchanged
+from rxdb_extractor.stored.owner import Owner, write_owner
 from rxdb_extractor.support.errors import RxdbError
 
-_ROOT_FILES = (
-    layout.CODEBOOK,
-    layout.CODEBOOK_TABLES,
-    layout.CHECKSUMS,
-    layout.CITATION,
-    layout.CONTROLS,
-    layout.AREAS,
-    layout.WORK,
-    *layout.REPORT_FILES,
-)
-
-
-def owner_of(contract: Contract) -> Document:
-    return {
-        "database_name": contract.dictionary.file_name,
-        "selection_entity": contract.selection_entity,
-    }
-
-
-def check_owner(root: Path, contract: Contract) -> None:
-    """Refuse a root that holds another data set, or files of our names that are not ours."""
-    ours = owner_of(contract)
-    for record in (root / layout.OWNER, root / layout.RUN_MANIFEST):
-        if record.exists():
-            theirs = read_json(record)
-            if any(theirs.get(key) != value for key, value in ours.items()):
-                raise RxdbError(
-                    f"{root} holds {theirs.get('database_name', 'another database')} by "
-                    f"{theirs.get('selection_entity', 'another tool')}, and this run is of "
-                    f"{ours['database_name']} by {ours['selection_entity']}. "
-                    "Choose another `output_root`."
-                )
-            return
-    prefix = f"{contract.selection_entity.lower()}="
-    for path in root.iterdir() if root.is_dir() else []:
-        if path.name in _ROOT_FILES or (path.name.startswith(prefix) and _has_foreign_tables(path)):
-            raise RxdbError(
-                f"{path} exists, and no run of ours wrote it. Move it, or choose another "
-                "`output_root`."
-            )
-
-
-def _has_foreign_tables(folder: Path) -> bool:
-    return any(folder.glob("*.parquet")) and not (folder / "dataset-manifest.json").exists()
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 class Workspace:
@@ -68,28 +30,56 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._opened = False
+        self.staging = root / layout.WORK / f"run-{uuid.uuid4().hex[:8]}"
         root.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(root / layout.LOCK, timeout=0, thread_local=False)
+        # The library's stand-in for a lock, a marker file, would outlive a killed run.
+        self._lock = FileLock(
+            root / layout.LOCK, timeout=0, thread_local=False, fallback_to_soft=False
+        )
         try:
             self._lock.acquire()
         except Timeout:
             raise RxdbError(
                 f"Another run is writing to {root}. Wait for it, or choose another `output_root`."
             ) from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            raise RxdbError(
+                f"{root} is on a disk with no file locks ({error.strerror}), which keep two runs "
+                "apart. Choose an `output_root` on another disk, and copy the finished run."
+            ) from None
 
-    def open(self, contract: Contract) -> Path:
-        """Take the root for the contract's data set, and give a new staging folder."""
-        root = self._root
-        check_owner(root, contract)
-        if not (root / layout.OWNER).exists():
-            write_atomic(root / layout.OWNER, to_json(owner_of(contract)), root)
+    def open(self, owner: Owner) -> None:
+        """Take the root for this data set."""
+        write_owner(self._root, owner, self._root)
         self._opened = True
         self._remove_work()
-        for name in (layout.WORK, layout.CHECKPOINTS):
-            (root / name).mkdir(exist_ok=True)
-        staging = root / layout.WORK / f"run-{uuid.uuid4().hex[:8]}"
-        staging.mkdir()
-        return staging
+        self.staging.mkdir(parents=True)
+        (self._root / layout.CHECKPOINTS).mkdir(exist_ok=True)
+
+    def withdraw_manifest(self, *, outdated: bool) -> None:
+        """From here until a run passes, no file may say that one did."""
+        for name in layout.PASS_FILES:
+            (self._root / name).unlink(missing_ok=True)
+        if outdated:
+            remove_descriptions(self._root)
+
+    def remove_partitions(self, folders: Iterable[str], tables: Sequence[str]) -> None:
+        """`tables` are the files to remove where a damaged manifest no longer lists them."""
+        for path in (self._root / name for name in folders):
+            folder.clear(path, tables if (path / folder.MANIFEST).exists() else (), self.staging)
+            remove_if_empty(path)
+
+    def remove_run(self, held: Owner, tables: Sequence[str]) -> Owner:
+        """Remove all that we wrote of a data set. Gives its record, with any file that stays."""
+        root, files = self._root, held.files or {}
+        self.withdraw_manifest(outdated=True)
+        self.remove_partitions(layout.partition_folders(root, held.selection_entity), tables)
+        remove_unchanged(root, files)
+        for name in (layout.CHECKPOINTS, layout.IDENTITIES):
+            shutil.rmtree(root / name, ignore_errors=True)
+        return replace(held, files={n: h for n, h in files.items() if (root / n).exists()})
 
     def close(self) -> None:
         if self._opened:

@@ -7,7 +7,7 @@ from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.fingerprint import source_hash
 from rxdb_extractor.source.interface import Source
-from rxdb_extractor.support.bundle import code_hash
+from rxdb_extractor.support.bundle import slice_code_hash
 from rxdb_extractor.support.documents import Document, semantic_hash
 from rxdb_extractor.support.errors import RxdbError
 
@@ -40,9 +40,8 @@ def gather_provenance(
 def runtime_hash(source: Source) -> str:
     import pyarrow
 
-    return semantic_hash(
-        {"capabilities": source.capabilities(), "pyarrow": pyarrow.__version__, "code": code_hash()}
-    )
+    versions = {"pyarrow": pyarrow.__version__, "code": slice_code_hash()}
+    return semantic_hash({"capabilities": source.capabilities(), **versions})
 
 
 def checkpoint_identity(provenance_hash: str, code: str, expected_counts: Mapping[str, int]) -> str:

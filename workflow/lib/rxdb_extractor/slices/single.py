@@ -1,7 +1,6 @@
 """Extract one area into a folder of the user's choice."""
 
 import os
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from rxdb_extractor.source.fingerprint import check_stamps, take_stamps
 from rxdb_extractor.source.interface import QueriedSource
 from rxdb_extractor.source.opening import open_source
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.scratch import scratch_folder
 
 
 def extract_slice(settings: Settings, code: str, output: Path) -> Slice:
@@ -26,18 +26,18 @@ def extract_slice(settings: Settings, code: str, output: Path) -> Slice:
         source.check(contract)
         entity = contract.selection_entity
         wanted = InventoryRow(code, {}, "--selection-code")
-        areas = find_areas(entity, source.area_codes(entity), [wanted])
+        areas = find_areas(source, entity, [wanted])
         tables = [table.file_name for table in contract.tables]
         labels = [folder.VALUE_LABELS] if isinstance(source, QueriedSource) else []
         _refuse_foreign_files(output, tables + labels)
         provenance = gather_provenance(source, contract, settings, os.cpu_count() or 1)
         writer = SliceWriter(contract, provenance)
         output.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=output, prefix=".staging-") as staging:
+        with scratch_folder(output, ".staging-") as staging:
             (block,) = source.blocks(contract, areas)
-            result = writer.write(writer.read(block)[0], {}, Path(staging))
+            result = writer.write(writer.read(block)[0], {}, staging)
             check_stamps(stamps)
-            folder.publish(output, result.data_files, Path(staging))
+            folder.publish(output, result.data_files, staging)
     return result
 
 

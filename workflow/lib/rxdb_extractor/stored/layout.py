@@ -20,6 +20,9 @@ QUALITY_JSON = "quality.json"
 QUALITY_CSV = "quality.csv"
 PAGE = "report.html"
 REPORT_FILES = (QUALITY_JSON, QUALITY_CSV, PAGE)
+EXPORTS = "exports"
+# Their ledgers, and the exports' receipts.
+TARGETS = ".exports"
 
 CHECKPOINTS = ".checkpoints"
 IDENTITIES = ".identity"
@@ -45,4 +48,5 @@ def partition_folders(root: Path, entity: str) -> list[str]:
 
 def is_root(path: Path) -> bool:
     """Whether a run, finished or not, has written to this folder."""
-    return any((path / name).exists() for name in (RUN_MANIFEST, OWNER, CHECKPOINTS, CODEBOOK))
+    signs = ([RUN_MANIFEST], [OWNER], [CODEBOOK, CHECKSUMS])
+    return any(all((path / name).exists() for name in names) for names in signs)

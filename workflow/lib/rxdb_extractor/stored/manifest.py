@@ -10,6 +10,8 @@ from rxdb_extractor.support.records import Count, Record
 
 RUN_MANIFEST_VERSION = "1"
 
+SettingValue = str | int | float | bool | None
+
 _PATH_PART = re.compile(r"\w[\w$#@=.+-]*")
 
 
@@ -70,6 +72,7 @@ class RunManifest(Record, frozen=True):
     key_uniqueness: KeyUniqueness
     files: dict[str, str]
     controls: dict[str, Count] | None = None
+    settings: dict[str, SettingValue] | None = None
 
     def __post_init__(self) -> None:
         folders = Counter(partition.folder for partition in self.partitions)

@@ -1,25 +1,58 @@
 """The workflow files that travel with the core, in a checkout or in a wheel."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rxdb_extractor.support.documents import file_hash, semantic_hash
+from rxdb_extractor.support.documents import semantic_hash
 from rxdb_extractor.support.errors import RxdbError, suggest
 
 CORE = Path(__file__).resolve().parents[1]
 BUNDLE = CORE / "bundle" if (CORE / "bundle").is_dir() else CORE.parents[2]
 
 
+# Where an extraction starts. The sources are taken whole, as the engine's run in other processes.
+_SLICE_CODE = ("pipeline/extraction.py", "slices/*.py", "source/**/*.py")
+_IMPORT = re.compile(r"from rxdb_extractor\.([\w.]+) import (\([^)]*\)|.*)")
+
+
+@cache
+def _code(name: str) -> str:
+    """As text, so that a checkout's line endings play no part."""
+    return (CORE / name).read_text("utf-8")
+
+
+def _modules(*patterns: str) -> set[str]:
+    return {path.relative_to(CORE).as_posix() for glob in patterns for path in CORE.glob(glob)}
+
+
+@cache
+def slice_modules() -> frozenset[str]:
+    """The code that can change a slice: that which writes one, and all that it imports."""
+    modules, found = _modules("**/*.py"), set()
+    waiting = _modules(*_SLICE_CODE)
+    while waiting:
+        found.add(name := waiting.pop())
+        for module, members in _IMPORT.findall(_code(name)):
+            path = module.replace(".", "/")
+            named = {f"{path}/{member}.py" for member in ("__init__", *re.findall(r"\w+", members))}
+            waiting |= ({f"{path}.py", *named} & modules) - found
+    return frozenset(found)
+
+
+@cache
+def slice_code_hash() -> str:
+    return semantic_hash({name: _code(name) for name in slice_modules()})
+
+
 @cache
 def code_hash() -> str:
-    """The hash of the core's code, the same in a checkout and in a wheel."""
-    sources = {path.relative_to(CORE).as_posix(): path for path in CORE.rglob("*.py")}
-    return semantic_hash(
-        {name: file_hash(path) for name, path in sources.items() if not name.startswith("bundle/")}
-    )
+    """The hash of the code that can change any file of a run, in a checkout as in a wheel."""
+    names = _modules("**/*.py") - _modules("bundle/**/*.py", "cli/*.py", "demo/*.py")
+    return semantic_hash({name: _code(name) for name in names})
 
 
 @cache
@@ -38,7 +71,7 @@ def check_schema(document: object, schema_name: str, origin: str, remedy: str = 
     try:
         _validator(schema_name)(document)
     except JsonSchemaValueException as error:
-        problem = error.message.replace("data", schema_name, 1)[:300]
+        problem = error.message.replace("data", schema_name, 1).removeprefix("config.")[:300]
         raise RxdbError(f"{origin}: {problem}. {remedy or _advice(error)}") from None
 
 
