@@ -121,12 +121,16 @@ def _count_differing(ours: pa.ChunkedArray, theirs: pa.ChunkedArray) -> int:
     if not ours.null_count and ours.equals(theirs):
         return 0
     ours, theirs = _plain(ours), _plain(theirs)
-    same = _count_true(pc.and_(ours.is_null(), theirs.is_null()))
-    if ours.type != theirs.type:
+    if ours.type == theirs.type:
+        equal = pc.equal(ours, theirs)
+        both_null = ours.null_count + theirs.null_count - equal.null_count
+    else:
+        both_null = _count_true(pc.and_(ours.is_null(), theirs.is_null()))
         ours, theirs = _as_real(ours), _as_real(theirs)
+        equal = pc.equal(ours, theirs)
     if pa.types.is_floating(ours.type):
-        same += _count_true(pc.and_(ours.is_nan(), theirs.is_nan()))
-    return len(ours) - same - _count_true(pc.equal(ours, theirs))
+        equal = pc.or_(equal, pc.and_(ours.is_nan(), theirs.is_nan()))
+    return int(len(ours) - both_null - _count_true(equal))
 
 
 def _count_true(flags: pa.ChunkedArray) -> int:

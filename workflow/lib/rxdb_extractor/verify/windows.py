@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from rxdb_extractor.support import arrays
 from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.errors import RxdbError
-from rxdb_extractor.support.parallel import parallel_map
+from rxdb_extractor.support.parallel import parallel_map, read_ahead
 
 _WINDOW_ROWS = 1 << 19
 # A window's files are all open at once, and macOS allows a process 256.
@@ -152,6 +152,7 @@ def survey(tables: Sequence[KeyedFiles], cores: int) -> list[Survey]:
 def _survey_files(files: KeyedFiles) -> Survey:
     found = Survey()
     names: tuple[str, ...] = ()
+    read_ahead(map(str, files.paths))
     for path in files.paths:
         file = KeyedFile(path, files.key)
         if file.names != names:
