@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 CORES ?= 2
-BENCH ?= extraction
+BENCH ?= targets
 export WINDOWS ?= $(VENV)/windows
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)

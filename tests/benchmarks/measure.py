@@ -1,18 +1,17 @@
-"""Time a command, and the work that pyarrow alone needs for the same tables."""
+"""Time a command."""
 
-import hashlib
 import os
 import subprocess
 import tempfile
 import time
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+_QUICK_SECONDS = 3
+_QUICK_ROUNDS = 3
 
-from support.outputs import load, read_file
 
-_FLOOR_SAMPLE = 1500
+class CommandError(Exception):
+    pass
 
 
 class Cost(NamedTuple):
@@ -32,28 +31,18 @@ def measure(command, **options):
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             log.seek(0)
-            raise SystemExit(f"{command} failed:\n{log.read()[-3000:].decode()}")
+            ending = log.read()[-1500:].decode(errors="replace")
+            raise CommandError(f"{command} exited {process.returncode}:\n{ending}")
     return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def typical(take):
+    """A long measurement once, and a quick one as the median of a few."""
+    first = take()
+    if first.wall > _QUICK_SECONDS:
+        return first
+    return sorted([first, *(take() for _ in range(_QUICK_ROUNDS - 1))])[_QUICK_ROUNDS // 2]
 
 
 def folder_mb(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
-
-
-def pyarrow_floor(root):
-    """CPU seconds to write a run's tables to memory with default options, and hash them.
-
-    A large run is sampled evenly, and the time scaled by the number of partitions.
-    """
-    folders = [entry["folder"] for entry in load(root / "run-manifest.json")["partitions"]]
-    sample = folders[:: max(1, len(folders) // _FLOOR_SAMPLE)]
-    seconds = 0
-    for folder in sample:
-        tables = [read_file(path) for path in (root / folder).glob("*.parquet")]
-        started = time.thread_time()
-        for table in tables:
-            sink = pa.BufferOutputStream()
-            pq.write_table(table, sink)
-            hashlib.sha256(sink.getvalue()).digest()
-        seconds += time.thread_time() - started
-    return seconds * len(folders) / len(sample)

@@ -1,0 +1,57 @@
+"""What a library alone needs for a job of ours. Usage: references.py floor|by-hand ROOT CORES"""
+
+import json
+import sys
+from pathlib import Path
+
+_FLOOR_SAMPLE = 1500
+
+# Joining on the text keys takes nearly twice as long.
+_BY_HAND = """
+SELECT p.XPROV, v.TIPO, h.AGUA, count(*)
+FROM read_parquet($persona, hive_partitioning = false) p
+JOIN read_parquet($hogar, hive_partitioning = false) h
+    ON h.XRADIO = p.XRADIO AND h.XHID = p.XHID
+JOIN read_parquet($vivienda, hive_partitioning = false) v
+    ON v.XRADIO = h.XRADIO AND v.XVID = h.XVID
+GROUP BY ALL ORDER BY ALL
+"""
+
+
+def floor(folders, cores):
+    """CPU seconds to write a run's tables to memory with pyarrow's defaults, and hash them.
+
+    A large run is sampled evenly, and the time scaled by the number of partitions.
+    """
+    import hashlib
+    import time
+
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    sample = folders[:: max(1, len(folders) // _FLOOR_SAMPLE)]
+    seconds = 0
+    for path in (path for folder in sample for path in folder.glob("*.parquet")):
+        table = pq.ParquetFile(path).read()
+        started = time.thread_time()
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink)
+        hashlib.sha256(sink.getvalue()).digest()
+        seconds += time.thread_time() - started
+    return seconds * len(folders) / len(sample)
+
+
+def by_hand(folders, cores):
+    """The table across three entities, as a user of DuckDB would write it."""
+    import duckdb
+
+    entities = ("persona", "hogar", "vivienda")
+    files = {name: [f"{folder}/{name}.parquet" for folder in folders] for name in entities}
+    return duckdb.connect(config={"threads": cores}).execute(_BY_HAND, files).fetchall()
+
+
+if __name__ == "__main__":
+    job, root, cores = sys.argv[1:]
+    listed = json.loads(Path(root, "run-manifest.json").read_bytes())["partitions"]
+    folders = [Path(root, partition["folder"]) for partition in listed]
+    print({"floor": floor, "by-hand": by_hand}[job](folders, int(cores)))
