@@ -36,7 +36,6 @@ CLASSES = (
 
 _STATE_CLASSES = {NOT_APPLICABLE: "not_applicable", MISSING: "missing", UNEXPLAINED: "unexplained"}
 _DIFFERENT = "different values"
-_FEW_CELLS = 200
 _IDENTIFIER_NAME = re.compile(r"(^|_)ID|FOLIO|SERIAL|CEDULA|^DNI$", re.IGNORECASE)
 # A whole number with this many different values, and this share of the records, tells them apart.
 _IDENTIFIER_VALUES, _IDENTIFIER_SHARE = 200, 0.5
@@ -89,8 +88,12 @@ def _classify(column: Column, cells: Cells) -> Cells:
     keys = [
         Key(arrays.from_numbers(own), np.zeros(len(own), np.int8)) for own in (classes, buckets)
     ]
-    folded = Cells(keys, {RECORDS: cells.sums[RECORDS], _DIFFERENT: np.ones(cells.length)})
-    return folded.merged() if cells.length > _FEW_CELLS else folded
+    # A few values that come again in every batch must not add up to many.
+    has_many = cells.length > _IDENTIFIER_VALUES
+    folded = Cells(
+        keys, {RECORDS: cells.sums[RECORDS], _DIFFERENT: np.full(cells.length, has_many * 1.0)}
+    )
+    return folded.merged() if has_many else folded
 
 
 def _classes_of(column: Column, key: Key) -> Numbers:
