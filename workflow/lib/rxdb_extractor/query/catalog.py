@@ -1,6 +1,7 @@
 """From the names that users give to the tables and columns that they mean."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from rxdb_extractor.model.dictionary import Entity, Variable
 from rxdb_extractor.model.states import States
@@ -119,10 +120,10 @@ class Catalog:
         return next(filter(None, aliased), [])
 
     def _list_columns(self, table: Table) -> list[Column]:
-        columns = {field.name: Column(table, *field) for field in table.fields}
+        columns = {own.name: Column(table, *own, place=n) for n, own in enumerate(table.fields)}
         for stored in table.stored:
             name, mask = stored.variable.name, columns[stored.mask] if stored.mask else None
-            columns[name] = Column(table, name, stored.type, stored.nullable, stored, mask)
+            columns[name] = replace(columns[name], stored=stored, mask=mask)
         for name in self._count_names(table) if self.is_of_areas(table) else ():
             variable = Variable(name, "integer", "Records in the area")
             stored = StoredColumn(variable, "int64", False, States(), None)

@@ -32,6 +32,8 @@ class Column:
     mask: "Column | None" = field(default=None, compare=False)
     # Whether it is an area table's count of records.
     is_count: bool = False
+    # Its position among the table's columns.
+    place: int = 0
 
     @property
     def full_name(self) -> str:

@@ -53,10 +53,9 @@ class JoinedReader:
             areas, lengths = np.arange(start, stop), np.ones(stop - start, np.intp)
         else:
             areas, lengths = scope_stretches(store.bounds(table), start, stop)
+        places = np.arange(len(areas)).repeat(lengths) if self._areas else None
         for column, joined in self._areas.items():
-            values[column] = Values(
-                joined.at(areas).expanded(), np.arange(len(areas)).repeat(lengths)
-            )
+            values[column] = Values(joined.at(areas).expanded(), places)
         for ancestor, columns in self._records.items():
             bounds = store.bounds(ancestor)
             rows = (bounds[areas] - 1).repeat(lengths)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from rxdb_extractor.model.dictionary import ROOT_CODE
 from rxdb_extractor.model.tables import Table
 from rxdb_extractor.query.catalog import Catalog
 from rxdb_extractor.query.columns import Column
+from rxdb_extractor.query.parquet_files import DamageError, ParquetFiles
 from rxdb_extractor.query.store import Store
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.areas import count_columns
@@ -25,10 +26,6 @@ from rxdb_extractor.support import arrays
 from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.documents import file_hash
 from rxdb_extractor.support.errors import RxdbError
-
-# Neighbouring batches share a large file's footer, and the row group in which they meet.
-_KEPT_FOOTERS = 16
-_KEPT_ROW_GROUPS = 4
 
 
 class _Scopes(NamedTuple):
@@ -47,8 +44,7 @@ class RunStore(Store):
         self.fingerprint = run.manifest.fingerprint
         self._area_tables: dict[Table, pa.Table] = {}
         self._offsets: dict[Table, Numbers] = {}
-        self._footer = lru_cache(_KEPT_FOOTERS)(pq.read_metadata)
-        self._shared_row_group = lru_cache(_KEPT_ROW_GROUPS)(self._row_group)
+        self._files = ParquetFiles()
         super().__init__(run.root, Catalog(run.contract, self._count_names))
 
     @property
@@ -107,53 +103,22 @@ class RunStore(Store):
         columns: tuple[Column, ...],
         start: int,
         stop: int,
-    ) -> Iterator[list[pa.ChunkedArray]]:
+    ) -> list[list[pa.ChunkedArray]]:
         path = f"{self.path}/{partition.folder}/{table.file_name}"
         with self._reading(path):
-            footer, rows = self._footer(path), partition.row_counts[table.entity]
-            if footer.num_rows != rows:
-                raise _DamageError(f"it has {footer.num_rows:,} rows, and should have {rows:,}")
-            for group in range(footer.num_row_groups if columns else 0):
-                size = footer.row_group(group).num_rows
-                if start <= 0 and size <= stop:
-                    yield self._row_group(path, group, columns)
-                elif start < size and stop > 0:
-                    shared = self._shared_row_group(path, group, columns)
-                    yield [values[max(start, 0) : stop] for values in shared]
-                start, stop = start - size, stop - size
-
-    def _row_group(
-        self, path: str, group: int, columns: tuple[Column, ...]
-    ) -> list[pa.ChunkedArray]:
-        names = [column.name for column in columns]
-        geography = [column.name for column in columns if column.level]
-        # Reading ahead starts threads, and doubles the cost of a small file.
-        with pa.OSFile(path) as source:
-            file = pq.ParquetFile(
-                source, metadata=self._footer(path), read_dictionary=geography, pre_buffer=False
-            )
-            records = file.read_row_group(group, names, use_threads=False)
-        types = [getattr(kind, "value_type", kind) for kind in records.schema.types]
-        if records.column_names != names or types != [column.type for column in columns]:
-            raise _DamageError("its columns are not those of the codebook")
-        found: list[pa.ChunkedArray] = records.columns
-        for column, values in zip(columns, found, strict=True):
-            if values.null_count and not column.nullable:
-                raise _DamageError(f"{column.name} has nulls")
-            for chunk in values.chunks if column.is_text else ():
-                getattr(chunk, "dictionary", chunk).validate(full=True)
-        return found
+            rows = partition.row_counts[table.entity]
+            return self._files.read(path, rows, columns, start, stop)
 
     @contextmanager
     def _reading(self, path: Path | str) -> Iterator[None]:
         try:
             yield
-        except (_DamageError, OSError, KeyError, pa.ArrowException) as error:
+        except (DamageError, OSError, KeyError, pa.ArrowException) as error:
             # Arrow's own message could quote a value.
             absent = isinstance(error, FileNotFoundError)
             cause = "it is absent" if absent else "it is not the Parquet that was written"
             raise RxdbError(
-                f"{Path(path)} cannot be read: {error if type(error) is _DamageError else cause}. "
+                f"{Path(path)} cannot be read: {error if type(error) is DamageError else cause}. "
                 f"Check the run with `rxdb verify {self.path}`, and run the workflow again to "
                 "repair it."
             ) from None
@@ -164,7 +129,7 @@ class RunStore(Store):
             with self._reading(self.path / name):
                 # Every join rests on these small files, and nothing else says how long they are.
                 if file_hash(self.path / name) != self.run.manifest.files.get(name):
-                    raise _DamageError(f"its hash is not that in {layout.RUN_MANIFEST}")
+                    raise DamageError(f"its hash is not that in {layout.RUN_MANIFEST}")
                 with pq.ParquetFile(self.path / name) as file:
                     self._area_tables[table] = file.read(use_threads=False)
         return self._area_tables[table]
@@ -237,10 +202,6 @@ class RunStore(Store):
                 for t in contract.tables
             },
         )
-
-
-class _DamageError(Exception):
-    """What is wrong with a file, in words that quote none of its values."""
 
 
 def _joined(chunks: list[pa.Array]) -> pa.Array:

@@ -53,7 +53,11 @@ class Batch(NamedTuple):
     values: dict[Column, Values]
 
     def at(self, rows: Numbers) -> "Batch":
-        return Batch(len(rows), {column: own.at(rows) for column, own in self.values.items()})
+        # The columns of one table share their positions, which are looked up once.
+        shared = {id(values.positions): values for values in self.values.values()}
+        moved = {key: values.at(rows).positions for key, values in shared.items()}
+        values = {c: Values(array, moved[id(own)]) for c, (array, own) in self.values.items()}
+        return Batch(len(rows), values)
 
 
 def raw_numbers(array: pa.Array) -> Numbers:
