@@ -10,11 +10,6 @@ from support.commands import rxdb, snakemake
 from support.survey import build_survey
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "windows: also run under Wine, by `make test-windows`")
-    config.addinivalue_line("markers", "posix: left out under Wine")
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
