@@ -37,12 +37,25 @@ def read_text(path: Path, variable: Variable, encoding: str, start: int, stop: i
                 "Set `encoding` to cp1252 or cp850."
             ) from None
     else:
-        table = character_table(encoding)
-        utf8_sizes = np.array([len(character.encode()) for character in table], np.uint8)
-        decoded, _ = codecs.charmap_decode(raw.data, "strict", table)
-        lengths = utf8_sizes[raw].reshape(-1, storage.size).sum(axis=1, dtype=np.int32)
-        texts = arrays.from_utf8(decoded.encode(), lengths)
+        # Padding is the same in every encoding, and often most of the bytes.
+        return _to_utf8(_trimmed(arrays.from_utf8(raw, widths)), character_table(encoding))
+    return _trimmed(texts)
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
     return pc.ascii_rtrim(texts, characters=_PADDING)
+
+
+def _to_utf8(texts: pa.Array, table: str) -> pa.Array:
+    """`texts` has a byte for each character, and `table` the character of each byte."""
+    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1)
+    raw = np.frombuffer(texts.buffers()[2], np.uint8, offsets[-1])
+    accented = np.flatnonzero(raw >= 128)
+    extra_bytes = np.array([len(character.encode()) - 1 for character in table])
+    added = np.append(0, np.cumsum(extra_bytes[raw[accented]]))
+    decoded, _ = codecs.charmap_decode(raw.data, "strict", table)
+    lengths = np.diff(offsets + added[np.searchsorted(accented, offsets)])
+    return arrays.from_utf8(decoded.encode(), lengths)
 
 
 def _without_cut_characters(raw: Numbers, width: int) -> Numbers:
