@@ -6,6 +6,7 @@ import pytest
 
 from rxdb_extractor.cli.main import main
 from support.commands import refusal, rxdb
+from support.contained import call
 from support.databases import Ent, Var, areas, build, text, town
 from support.outputs import read_file
 
@@ -126,6 +127,30 @@ def test_a_dic_gives_its_encoding_away(tmp_path, encoding):
     table = extract(tmp_path, names, name="db.dic", encoding=encoding)
     assert table["NAME"].to_pylist() == names.values
     assert rxdb("inspect", tmp_path / "db.dic").json["database"]["metadata"]["encoding"] == encoding
+
+
+@pytest.mark.parametrize("name", ["db.dic", "db.dicx"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_the_data_give_their_encoding_away(tmp_path, name, encoding):
+    places = text("PLACE", ["Lota"] * 50 + ["Concón", "Maipú", "Ñuñoa"], 7)
+    table = extract(tmp_path, places, name=name, encoding=encoding)
+    assert table["PLACE"].to_pylist() == places.values
+
+
+def test_the_sample_of_a_large_file_reaches_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr("rxdb_extractor.source.native.text._SAMPLE_BYTES_PER_FILE", 200)
+    places = text("PLACE", ["Lota"] * 500 + ["Ñuñoa"], 7)
+    database = build(tmp_path / "db.dicx", town(places), encoding="utf-8")
+    assert call("inspect", database).json["database"]["metadata"]["encoding"] == "utf-8"
+
+
+def test_a_character_cut_at_the_width_spoils_nothing_else(tmp_path):
+    database = build(tmp_path / "db.dicx", town(text("PLACE", ["x"] * 5, 5)))
+    cut = [word.encode()[:5] for word in ("Maipú", "Peña", "Río€", "ab😀", "abé€")]
+    (tmp_path / "item_place.rbf").write_bytes(b"".join(cut))
+    call("extract", database, "--selection-code", "01", "--output", tmp_path / "out")
+    places = read_file(tmp_path / "out" / "item.parquet")["PLACE"].to_pylist()
+    assert places == ["Maip?", "Peña", "Río?", "ab?", "abé?"]
 
 
 def test_the_encoding_setting_overrides(tmp_path):

@@ -44,6 +44,15 @@ def test_a_coarser_selection_keeps_the_scope_and_a_finer_becomes_it(tmp_path):
     assert [spec["entity"] for spec in finer["entities"]] == ["ITEM"]
 
 
+def test_a_blocked_variable_stays_blocked_when_its_entity_becomes_the_scope(tmp_path):
+    database = build(tmp_path / "db.dicx", wards(5))
+    profile = derived(database)
+    profile["entities"][0]["blocked_variables"] = ["WARD.IDWARD"]
+    (tmp_path / "profile.json").write_text(json.dumps(profile))
+    finer = derived(database, "--profile", tmp_path / "profile.json", "--selection-entity", "WARD")
+    assert finer["areas"] == [{"entity": "WARD", "blocked_variables": ["WARD.IDWARD"]}]
+
+
 def test_generated_names_avoid_stored_ones(tmp_path):
     names = ["XTOWN", "XITEM_ID", "ITEM_KEY", "AGE__MASK"]
     age = Var("AGE", [0], ranges=[(1, 9)], missing=0)

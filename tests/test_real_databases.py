@@ -137,3 +137,26 @@ def test_national_dictionaries_inspect_without_their_data(real_data, name, varia
     assert len(description["absent_files"]) == variables + len(entities) - 1
     assert rxdb("inspect", path, "--emit-profile").json["identity_scope"] == scope
     assert description["absent_files"][0] in refusal("partitions", path)
+
+
+# Model-labelled, from the value labels of every variable.
+NO_ANSWER_CODES = {
+    "CE11.dicX": dict.fromkeys(("P36", "P36H", "P36M", "P36NSN", "P37"), (98, 99))
+    | {"P37NSN": (99,)},
+    "cpv2018gtm-cde.dicx": dict.fromkeys(("PCP10_D", "PCP38_C", "PEI5"), (9999,))
+    | dict.fromkeys(("PCP35_A", "PCP35_B", "PCP35_C", "PCP37", "PCP38_A"), (99,)),
+    "CPVPER2017D.dicX": {},
+}
+LABELLED_QUANTITIES = {
+    "CPVPER2017D.dicX": {"C2P7A", "C2P7B", "C2P7C", "C2P12", "HNROHOG", "C3P3A", "C5P41"}
+    | {"C5P41M", "C5P13GRA", "C5P27", "C5P28"}
+}
+
+
+@pytest.mark.parametrize("name", NO_ANSWER_CODES)
+def test_what_the_codes_of_a_census_mean(real_data, name):
+    found = rxdb("variables", real_data / "dictionaries" / name).json["variables"]
+    codes = {v["name"]: tuple(v["no_answer_codes"]) for v in found if v["no_answer_codes"]}
+    assert codes == NO_ANSWER_CODES[name]
+    quantities = {v["name"] for v in found if v["category_count"] > 1 and not v["categorical"]}
+    assert quantities - codes.keys() == LABELLED_QUANTITIES.get(name, set())

@@ -23,6 +23,7 @@ class Var:
     alias: str = ""
     labels: dict = field(default_factory=dict)
     path: str = ""
+    documentation: str = ""
 
 
 @dataclass
@@ -125,6 +126,7 @@ def _xml_entity(entity, tag="entity"):
 def _xml_variable(entity, v):
     kind = None if v.kind == "INTEGER" else v.kind
     xml = _tags(name=v.name, alias=v.alias, label=v.label, varType=kind, decimals=v.decimals)
+    xml += _tags(documentation=v.documentation)
     xml += "".join(f"<range>{_tags(rangeMin=a, rangeMax=b)}</range>" for a, b in v.ranges)
     xml += _tags(notappl=v.not_applicable, missing=v.missing, filename=_declared(entity, v))
     labels = "".join(
@@ -170,6 +172,6 @@ def _dic_entity(entity, parent, encoding):
             v.label,
             " ".join(f"{key} {value}" for key, value in options.items() if value is not None),
         )
-        data += bytes(2) + strs("") + bytes(18)
+        data += bytes(2) + strs(v.documentation) + bytes(18)
     children = b"".join(_dic_entity(child, entity.name, encoding) for child in entity.children)
     return data + children + strs("")

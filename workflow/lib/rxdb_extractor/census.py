@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from rxdb_extractor.model.meanings import Value
+from rxdb_extractor.model.search import search_variables
 from rxdb_extractor.query.areas import locate_areas
 from rxdb_extractor.query.catalog import ALL_COLUMNS
 from rxdb_extractor.query.labels import Labeller
@@ -51,15 +52,15 @@ class Census:
         """The entities that can be read: levels of areas first, then tables of records."""
         return list(self._catalog.tables)
 
-    def variables(self, entity: str) -> "pd.DataFrame":
-        """An entity's variables: label, type, whether categorical, and the mask column."""
+    def variables(self, entity: str | None = None, search: str | None = None) -> "pd.DataFrame":
+        """The variables of one entity or of all, by name. `search` is as in `rxdb variables`."""
         import pandas as pd
 
-        rows = [
-            (c.variable.name, c.variable.label, c.type, c.categorical, c.mask)
-            for c in self._catalog.table(entity).stored
-        ]
-        header = ["name", "label", "type", "categorical", "mask"]
+        tables = [self._catalog.table(entity)] if entity else self._catalog.tables.values()
+        columns = {table.entity: table.stored for table in tables}
+        matches = search_variables(self._store.contract.dictionary, columns, search or "")
+        header = ["name", "label", "type", "categorical", "mask", "no_answer_codes", "entity"]
+        rows = [match.describe() | {"mask": match.column.mask} for match in matches]
         return pd.DataFrame(rows, columns=header).set_index("name")
 
     def value_labels(self, entity: str, column: str) -> dict[Value, str]:

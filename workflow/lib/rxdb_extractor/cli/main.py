@@ -17,6 +17,7 @@ from rxdb_extractor.support.streams import write_utf8_when_redirected
 # Each is a module here with `configure(parser)` and `run(args)`, imported only when chosen.
 COMMANDS = {
     "inspect": "describe a database, or draft its profile",
+    "variables": "find a variable by its name or labels, or show one in full",
     "partitions": "list a database's areas with their counts, as an inventory",
     "extract": "extract one area",
     "extract-many": "extract many areas, by running the workflow",

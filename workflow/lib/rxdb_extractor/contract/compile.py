@@ -7,7 +7,7 @@ from pathlib import Path
 from rxdb_extractor.contract.codes import OVERRIDES, stored_column
 from rxdb_extractor.contract.derive import derive_profile
 from rxdb_extractor.contract.names import ColumnNames
-from rxdb_extractor.contract.profile import read_profile, with_selection, without_variables
+from rxdb_extractor.contract.profile import read_profile, with_selection, without_unreadable
 from rxdb_extractor.model.dictionary import Entity, Variable
 from rxdb_extractor.model.tables import Contract, ForeignKey, Key, StoredColumn, Table
 from rxdb_extractor.settings import Settings
@@ -37,18 +37,10 @@ def contract_for(source: Source, settings: Settings) -> Contract:
         selection = settings.selection_entity or profile["selection_entity"]
         profile = with_selection(profile, source.dictionary, selection)
         if settings.skip_unreadable:
-            profile = without_variables(profile, source.dictionary, _skippable(source))
+            profile = without_unreadable(profile, source.dictionary, unreadable_files(source))
         return compile_contract(source, profile)
     except RxdbError as error:
         raise RxdbError(f"{settings.profile}: {error}" if settings.profile else error) from None
-
-
-def _skippable(source: Source) -> dict[str, list[str]]:
-    variables = defaultdict(list)
-    for file in unreadable_files(source):
-        if file.variable and not file.essential:
-            variables[file.entity].append(file.variable)
-    return variables
 
 
 def _arrange(source: Source, profile: Document) -> None:
@@ -218,7 +210,7 @@ class _Compiler:
         columns = []
         for variable in wanted:
             if f"{entity.name}.{variable.name}" not in blocked:
-                column = stored_column(self._source, variable, overrides[variable.name])
+                column = stored_column(self._source.column_type, variable, overrides[variable.name])
                 if masks and self._source.column_type(variable, column.states).has_states:
                     column = column._replace(mask=self._names.get(f"{variable.name}__mask"))
                 columns.append(column)

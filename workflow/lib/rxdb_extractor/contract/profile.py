@@ -1,5 +1,7 @@
 """Read a written profile, and apply the settings that override it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +9,7 @@ from rxdb_extractor.contract.codes import OVERRIDES
 from rxdb_extractor.contract.names import ColumnNames
 from rxdb_extractor.contract.user_files import read_document
 from rxdb_extractor.model.dictionary import Dictionary
+from rxdb_extractor.source.interface import Unreadable
 from rxdb_extractor.support.bundle import check_schema
 from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.errors import RxdbError
@@ -30,10 +33,14 @@ def _without_blanks(mapping: Any) -> Any:
     return {key: value for key, value in mapping.items() if value is not None or key == "variables"}
 
 
-def without_variables(
-    profile: Document, dictionary: Dictionary, unwanted: dict[str, list[str]]
+def without_unreadable(
+    profile: Document, dictionary: Dictionary, unreadable: Iterable[Unreadable]
 ) -> Document:
-    """The profile with these variables blocked too. They are listed by entity."""
+    """The profile with the variables blocked that cannot be read, and that a run can do without."""
+    unwanted = defaultdict(list)
+    for file in unreadable:
+        if not file.essential:
+            unwanted[file.entity].append(file.name)
     areas = list(profile.get("areas", []))
     listed = {dictionary.entity(spec["entity"]).name for spec in areas}
     levels = dictionary.lineage(profile["identity_scope"])
@@ -43,8 +50,7 @@ def without_variables(
         entity = dictionary.entity(spec["entity"]).name
         if entity not in unwanted:
             return spec
-        more = [f"{entity}.{variable}" for variable in unwanted[entity]]
-        blocked = dict.fromkeys([*spec.get("blocked_variables", []), *more])
+        blocked = dict.fromkeys([*spec.get("blocked_variables", []), *unwanted[entity]])
         return spec | {"blocked_variables": list(blocked)}
 
     profile = profile | {"entities": list(map(blocking, profile["entities"]))}

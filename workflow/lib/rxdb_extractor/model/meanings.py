@@ -18,10 +18,12 @@ Value = int | float | str
 _NUMBER = re.compile(r"[+-]?[0-9]{1,19}(\.[0-9]*)?")
 # Censuses keep codes such as 9, 77, 88, 95 to 99, 997, 8888 and -1 for special cases.
 _SPECIAL_CODE = re.compile(r"9|9+[5-9]|99+[0-9]|([678])\1+|-[0-9]+")
+_MAX_SPECIAL_CODES = 6
 # A range of more codes than this leaves room for a quantity beside a few named codes.
 _FEW_CODES = 10
 # A long list of labels is judged by about this many, evenly spread.
 _SAMPLE = 24
+_CLEAR_NAMES = 3
 
 
 def category_labels(stored: StoredColumn) -> dict[Value, str]:
@@ -52,6 +54,7 @@ def no_answer_codes(variable: Variable, states: States) -> tuple[Decimal, ...]:
         code
         for code, label in sorted(_numeric_labels(variable.categories).items())
         if code not in states
+        and (variable.kind == "real" or code == int(code))
         and (label.is_no_answer() or (label.is_denial() and _is_special(variable, code)))
     )
 
@@ -64,7 +67,12 @@ def is_categorical(variable: Variable) -> bool:
     """
     if variable.kind == "string":
         return len(variable.categories) > 1
-    labels = _numeric_labels(variable.categories[:: len(variable.categories) // _SAMPLE + 1])
+    sample = variable.categories[:: len(variable.categories) // _SAMPLE + 1]
+    # Most variables show at once that they are categories, and every job asks.
+    first = _numeric_labels(sample[:_CLEAR_NAMES])
+    if sum(_is_name(variable, code, label) for code, label in first.items()) == _CLEAR_NAMES:
+        return True
+    labels = first | _numeric_labels(sample[_CLEAR_NAMES:])
     if not labels:
         return False
     counting = _counting_codes(labels)
@@ -74,12 +82,20 @@ def is_categorical(variable: Variable) -> bool:
     naming = {
         code
         for code, label in labels.items()
-        if code not in counting and not _fits_a_quantity(variable, code, label)
+        if code not in counting and not _fits_a_quantity(code, label)
     }
+    if len(naming) <= _MAX_SPECIAL_CODES:
+        naming = {code for code in naming if not _is_special(variable, code)}
     if len(naming) > 1:
         return len(naming) >= len(counting)
     is_small = variable.kind == "integer" and (possible or max(labels)) <= _FEW_CODES
-    return is_small and any(naming) and not counting
+    return is_small and any(naming) and len(counting) < 2
+
+
+def _is_name(variable: Variable, code: Decimal, label: Wording) -> bool:
+    return label.unit() is None and not (
+        _is_special(variable, code) or _fits_a_quantity(code, label)
+    )
 
 
 def _counting_codes(labels: dict[Decimal, Wording]) -> set[Decimal]:
@@ -87,16 +103,15 @@ def _counting_codes(labels: dict[Decimal, Wording]) -> set[Decimal]:
     units = {
         code: unit
         for code, label in labels.items()
-        if (unit := label.unit_of(code)) is not None
-        and not (label.is_bound() or label.is_no_answer())
+        if (unit := label.unit()) is not None and not (label.is_bound() or label.is_no_answer())
     }
     commonest = max(Counter(units.values()).values(), default=0)
     return set(units) if 2 * commonest > len(units) else set()
 
 
-def _fits_a_quantity(variable: Variable, code: Decimal, label: Wording) -> bool:
-    """Whether a quantity might well have this label at this code."""
-    if _is_special(variable, code) or (code == 0 and label.is_nothing()):
+def _fits_a_quantity(code: Decimal, label: Wording) -> bool:
+    """Whether the label tells of no answer, of nothing, or of an end of a scale."""
+    if code == 0 and label.is_nothing():
         return True
     is_end = label.is_bound() and any(abs(number - code) <= 1 for number in label.numbers())
     return is_end or label.is_no_answer()
@@ -116,7 +131,7 @@ def _numeric_labels(categories: Iterable[tuple[str, str]]) -> dict[Decimal, Word
     labels: dict[Decimal, Wording] = {}
     for code, label in categories:
         if (number := _number(code)) is not None:
-            labels.setdefault(number, Wording(label))
+            labels.setdefault(number, Wording(number, label))
     return labels
 
 

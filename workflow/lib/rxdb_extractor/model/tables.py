@@ -103,3 +103,8 @@ class Contract:
     foreign_keys: tuple[ForeignKey, ...]
     # Columns of the profile that the source cannot fill.
     geography_left_out: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> dict[str, tuple[StoredColumn, ...]]:
+        """The stored variables by entity, those of areas first."""
+        return {table.entity: table.stored for table in self.area_tables + self.tables}

@@ -1,11 +1,13 @@
 """What a run covers of its source, and what it leaves out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from rxdb_extractor.model.states import in_range_codes
+from rxdb_extractor.contract.findings import gather_findings
+from rxdb_extractor.contract.variables import all_columns
+from rxdb_extractor.model.findings import codes_in_range
 from rxdb_extractor.model.tables import Contract
-from rxdb_extractor.source.interface import Source, failed_queries
+from rxdb_extractor.source.interface import Source, Unreadable, failed_queries, unreadable_files
 from rxdb_extractor.stored.checkpoint import Checkpoint
 from rxdb_extractor.support.documents import Document
 
@@ -27,10 +29,13 @@ def completeness(source: Source, contract: Contract, checkpoints: Sequence[Check
     return {"complete": complete, "coverage": {"areas": areas, "records": records}} | failures
 
 
-def left_out(contract: Contract) -> Document:
+def left_out(contract: Contract, unreadable: Iterable[Unreadable] = ()) -> Document:
     """Each entity and variable that is in no table, and why."""
     tables = {table.entity: table for table in contract.tables + contract.area_tables}
     dictionary, scope = contract.dictionary, contract.identity_scope
+    skipped = {
+        item.name: {"file": item.file, "reason": f"its file {item.problem}"} for item in unreadable
+    }
     entities, variables = [], []
     for entity in dictionary.entities:
         table = tables.get(entity.name)
@@ -46,7 +51,8 @@ def left_out(contract: Contract) -> Document:
         kept = {column.variable.name for column in table.stored}
         for name in (f"{entity.name}.{v.name}" for v in entity.variables if v.name not in kept):
             verb = "blocks" if name in table.blocked_variables else "does not list"
-            variables.append({"variable": name, "reason": f"the profile {verb} it"})
+            why = skipped.get(name, {"reason": f"the profile {verb} it"})
+            variables.append({"variable": name} | why)
     variables += [
         {"variable": name, "reason": "the engine gives no codes above the selection"}
         for name in contract.geography_left_out
@@ -54,13 +60,14 @@ def left_out(contract: Contract) -> Document:
     return {"entities": entities, "variables": variables}
 
 
-def codes_in_range(contract: Contract) -> list[Document]:
-    return [
-        note
-        for table in contract.area_tables + contract.tables
-        for column in table.stored
-        for note in in_range_codes(table.entity, column.variable, column.states)
-    ]
+def describe_source(source: Source, contract: Contract) -> Document:
+    """What the run manifest says of the source, beyond its counts."""
+    columns = all_columns(source.dictionary, source.column_type, contract.columns)
+    return {
+        "left_out": left_out(contract, unreadable_files(source)),
+        "in_range_codes": codes_in_range(contract.columns),
+        "findings": [finding.to_document() for finding in gather_findings(source, columns)],
+    }
 
 
 def key_uniqueness(contract: Contract, checkpoints: Sequence[Checkpoint]) -> Document:

@@ -131,8 +131,7 @@ def _describe_run(
         "skipped": len(outcomes) - completed,
         "partitions": outcomes,
         **coverage.completeness(job.source, contract, checkpoints),
-        "left_out": coverage.left_out(contract),
-        "in_range_codes": coverage.codes_in_range(contract),
+        **coverage.describe_source(job.source, contract),
         "key_uniqueness": coverage.key_uniqueness(contract, checkpoints),
     }
 

@@ -1,5 +1,6 @@
 """A finished run, in a few lines for a person."""
 
+from rxdb_extractor.model.findings import summarize_findings
 from rxdb_extractor.support.documents import Document
 
 _MAX_NAMES = 12
@@ -25,6 +26,7 @@ def summarize_run(manifest: Document) -> str:
         if names:
             more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
             lines.append(f"{title}: {', '.join(names[:_MAX_NAMES])}{more}")
+    lines += summarize_findings(manifest["findings"])
     return "\n".join([*lines, f"Fingerprint: {manifest['fingerprint']}"])
 
 

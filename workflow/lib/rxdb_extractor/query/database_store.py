@@ -42,7 +42,7 @@ class DatabaseStore(Store):
         return np.array(self._source.area_counts(self.contract.identity_scope, table.entity))
 
     def area_count(self, table: Table) -> int:
-        return self._source._reader.hierarchy.row_count(table.entity)
+        return self._source.reader.hierarchy.row_count(table.entity)
 
     def check(self, columns: Iterable[Column]) -> None:
         unchecked = [column for column in columns if column not in self._checked]
@@ -64,7 +64,7 @@ class DatabaseStore(Store):
             scope = (
                 table.entity if self.catalog.is_of_areas(table) else self.contract.identity_scope
             )
-            records = self._source._reader.batch(narrow, scope, start, stop)
+            records = self._source.reader.batch(narrow, scope, start, stop)
             encoded = pa.dictionary(pa.int32(), pa.string())
             schema = pa.schema((c.name, encoded if c.level else c.type) for c in decoded)
             wanted = {name: of for name, of in narrow.geography.items() if name in schema.names}

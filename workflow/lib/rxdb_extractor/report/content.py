@@ -5,6 +5,7 @@ from collections import Counter
 import pyarrow.parquet as pq
 
 from rxdb_extractor.model.dictionary import Entity, json_number
+from rxdb_extractor.model.findings import Finding, code_findings
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.report.disclosure import is_small, minimum_cell, protect_variable
 from rxdb_extractor.slices.folder import read_report
@@ -37,6 +38,7 @@ def gather_content(run: StoredRun, quality: Document) -> Document:
         "minimum": minimum,
         "areas": run.manifest.coverage.areas,
         "hierarchy": [_level(run, entity, minimum) for entity in dictionary.entities],
+        "findings": _findings(run),
         "checks": _checks(run),
         "controls": _controls(run, minimum),
         "sizes": _partition_sizes(run, minimum),
@@ -66,6 +68,13 @@ def _level(run: StoredRun, entity: Entity, minimum: int) -> Document:
     elif table:
         level["records"] = pq.read_metadata(run.files(table)[0]).num_rows
     return level
+
+
+def _findings(run: StoredRun) -> list[Finding]:
+    if run.manifest.findings is not None:
+        return run.manifest.findings
+    # Version 0.1 recorded none, but its runs hold what the codes mean.
+    return code_findings(run.contract.columns, run.manifest.in_range_codes)
 
 
 def _checks(run: StoredRun) -> list[Document]:

@@ -43,11 +43,13 @@ class ColumnType(NamedTuple):
 class Unreadable(NamedTuple):
     """A variable's file, or with no variable an entity's pointers, that cannot be read.
 
+    `problem` follows the file's name, as "is absent" does.
     A run cannot do without one that is `essential`.
     """
 
     entity: str
     variable: str | None
+    file: str
     problem: str
     essential: bool
 

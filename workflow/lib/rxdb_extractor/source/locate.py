@@ -89,11 +89,12 @@ def _files_in(top: Path) -> Iterator[str]:
     seen = 0
     for folder, subfolders, names in os.walk(top):
         inner = PurePosixPath(*Path(folder).relative_to(top).parts)
-        seen += len(subfolders) + len(names)
-        limits.check_limit(top, seen, limits.MAX_FILES, "files to search for a database")
         if len(inner.parts) == _MAX_FOLDER_DEPTH:
             subfolders.clear()
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        # A run may lie in the database's folder, with thousands of partitions named ENTITY=CODE.
+        subfolders[:] = [name for name in subfolders if name[0] != "." and "=" not in name]
+        seen += len(subfolders) + len(names)
+        limits.check_limit(top, seen, limits.MAX_FILES, "files to search for a database")
         yield from (str(inner / name) for name in names)
 
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
@@ -66,10 +67,7 @@ def unpack(archive: Archive, dictionary: str, settings: Settings) -> Path:
     size = sum(archive.members[name].file_size for name in names)
     limits.check_limit(archive.path, size, limits.MAX_UNPACKED_BYTES, "bytes to unpack")
 
-    from filelock import FileLock
-
-    parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(parent / _LOCK):
+    with _locked(parent):
         # Another command may have done the work while this one waited.
         folder, receipt = _choose_folder(archive, parent)
         if receipt.signature != archive.signature:
@@ -80,6 +78,29 @@ def unpack(archive: Archive, dictionary: str, settings: Settings) -> Path:
         if not receipt.holds(folder, dictionary):
             _fill(archive, folder, receipt, names)
     return folder / dictionary
+
+
+@contextmanager
+def _locked(parent: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    # The library's stand-in for a lock, a marker file, would outlive a killed command.
+    lock = FileLock(parent / _LOCK, fallback_to_soft=False)
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        _say(f"Waiting for another command to finish unpacking into {parent}.")
+        lock.acquire()
+    except OSError as error:
+        raise RxdbError(
+            f"Cannot unpack into {parent} ({error.strerror}). Set `unpack_root` to a "
+            "folder that you can write to, on a disk with file locks."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _choose_folder(archive: Archive, parent: Path) -> tuple[Path, _Receipt]:

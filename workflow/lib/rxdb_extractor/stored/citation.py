@@ -23,12 +23,7 @@ def citation(contract: Contract, manifest: Document) -> str:
         f"The records are {counts}.",
         f"Every partition passed checks of {', '.join(checks)}.",
     ]
-    omitted = {kind: len(items) for kind, items in manifest["left_out"].items()}
-    if any(omitted.values()):
-        sentences.append(
-            f"Left out, and named in the run manifest, are {omitted['entities']} entities and "
-            f"{omitted['variables']} variables of the other entities."
-        )
+    sentences += _left_out(manifest)
     if controls := manifest["controls"]:
         sentences.append(
             f"Of {controls['passed'] + controls['not_judged']} control totals, "
@@ -42,6 +37,19 @@ def citation(contract: Contract, manifest: Document) -> str:
         f"{manifest['extractor_version']} [software].\n\n"
         f"## Methods\n\n{' '.join(sentences)}\n"
     )
+
+
+def _left_out(manifest: Document) -> list[str]:
+    entities, variables = manifest["left_out"]["entities"], manifest["left_out"]["variables"]
+    if not (entities or variables):
+        return []
+    sentences = [
+        f"Left out, and named in the run manifest, are {len(entities)} entities and "
+        f"{len(variables)} variables of the other entities."
+    ]
+    if unreadable := [_code(item["variable"]) for item in variables if "file" in item]:
+        sentences.append(f"Of these, the files of {', '.join(unreadable)} were absent or short.")
+    return sentences
 
 
 def _code(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, field
 
+from rxdb_extractor.model.findings import Finding
 from rxdb_extractor.support.records import Count, Record
 
 RUN_MANIFEST_VERSION = "1"
@@ -71,6 +72,8 @@ class RunManifest(Record, frozen=True):
     left_out: dict[str, list[dict[str, str]]]
     key_uniqueness: KeyUniqueness
     files: dict[str, str]
+    in_range_codes: list[dict[str, str | int | float]] = field(default_factory=list)
+    findings: list[Finding] | None = None
     controls: dict[str, Count] | None = None
     settings: dict[str, SettingValue] | None = None
 

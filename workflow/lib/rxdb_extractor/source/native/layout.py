@@ -1,6 +1,8 @@
 """What a variable's storage implies, without reading it."""
 
 from rxdb_extractor.model.dictionary import Storage, Variable
+from rxdb_extractor.model.states import States
+from rxdb_extractor.source.interface import ColumnType
 from rxdb_extractor.source.native.declarations import bit_width
 
 
@@ -43,6 +45,12 @@ def value_type(variable: Variable) -> str:
         storage.format == "LNG" and _declares_negative(variable)
     )
     return "int32" if is_narrow else "int64"
+
+
+def column_type(variable: Variable, states: States) -> ColumnType:
+    has_states = bool(states.codes_by_mask)
+    may_be_blank = variable.kind != "string" and storage_of(variable).format == "CHR"
+    return ColumnType(value_type(variable), has_states or may_be_blank, has_states)
 
 
 def bytes_needed(storage: Storage, rows: int) -> int:

@@ -1,7 +1,7 @@
 """Which of a classic database's files cannot be read, and which are read twice."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from rxdb_extractor.model.dictionary import Dictionary, Entity
@@ -11,14 +11,23 @@ from rxdb_extractor.source.native.paths import WHERE_FILES_GO, DataFiles, fold
 from rxdb_extractor.source.native.pointers import Hierarchy
 from rxdb_extractor.support.errors import RxdbError
 
+# An entity and one of its variables, or None for its pointers.
+Part = tuple[str, str | None]
+
+_ABSENT = "is absent"
+
 
 def find_unreadable(
-    dictionary: Dictionary, files: DataFiles, hierarchy: Hierarchy
+    dictionary: Dictionary,
+    files: DataFiles,
+    hierarchy: Hierarchy,
+    wanted: Container[Part] | None = None,
 ) -> Iterator[Unreadable]:
+    """Among all the files, or those of the `wanted` parts."""
     # Below damaged pointers, the rows cannot be counted.
     rows: dict[str | None, int] = {dictionary.root.name: 1}
     for entity in dictionary.entities:
-        if entity.parent is not None:
+        if entity.parent is not None and (wanted is None or (entity.name, None) in wanted):
             path = files.find(entity.pointer_path)
             if path is None:
                 yield _absent(entity, None, entity.pointer_path)
@@ -27,23 +36,24 @@ def find_unreadable(
                     rows[entity.name] = hierarchy.row_count(entity.name)
                 except RxdbError as error:
                     problem = str(error).removeprefix(f"{path}: ").partition(". ")[0]
-                    yield Unreadable(entity.name, None, f"{path.name} is damaged: {problem}", True)
+                    yield Unreadable(entity.name, None, path.name, f"is damaged: {problem}", True)
         for variable in entity.variables:
+            if wanted is not None and (entity.name, variable.name) not in wanted:
+                continue
             storage = layout.storage_of(variable)
             path = files.find(storage.path)
             needed = layout.bytes_needed(storage, rows.get(entity.name, 0))
             if path is None:
                 yield _absent(entity, variable.name, storage.path)
             elif (size := path.stat().st_size) < needed:
-                problem = f"{path.name} is too short: it has {size:,} of {needed:,} bytes"
-                yield Unreadable(
-                    entity.name, variable.name, problem, _is_code(entity, variable.name)
-                )
+                problem = f"is too short: it has {size:,} of {needed:,} bytes"
+                essential = _is_code(entity, variable.name)
+                yield Unreadable(entity.name, variable.name, path.name, problem, essential)
 
 
 def _absent(entity: Entity, variable: str | None, declared: str) -> Unreadable:
     essential = variable is None or _is_code(entity, variable)
-    return Unreadable(entity.name, variable, f"'{declared}' is absent", essential)
+    return Unreadable(entity.name, variable, declared or "(unnamed)", _ABSENT, essential)
 
 
 def _is_code(entity: Entity, variable: str) -> bool:
@@ -51,9 +61,9 @@ def _is_code(entity: Entity, variable: str) -> bool:
 
 
 def refusal(dictionary: Path, unreadable: list[Unreadable]) -> RxdbError:
-    listed = "; ".join(f"{file.name} ({file.problem})" for file in unreadable)
+    listed = "; ".join(f"the file of {u.name} {u.problem} ({u.file})" for u in unreadable)
     remedies = []
-    if any(file.problem.endswith("absent") for file in unreadable):
+    if any(file.problem == _ABSENT for file in unreadable):
         remedies.append(WHERE_FILES_GO)
     if any(file.essential for file in unreadable):
         remedies.append(

@@ -41,7 +41,7 @@ class NativeSource:
         self._area_codes: dict[str, list[str]] = {}
 
     @cached_property
-    def _reader(self) -> RecordReader:
+    def reader(self) -> RecordReader:
         # Imported late, so that describing a database does not load Arrow.
         from rxdb_extractor.source.native.area_codes import AreaCodes
         from rxdb_extractor.source.native.records import RecordReader
@@ -88,7 +88,7 @@ class NativeSource:
                 if entity.selectable and self.row_count(entity.name):
                     for level in self.dictionary.lineage(entity.name)[1:]:
                         self._hierarchy.pointers(level).check_order()
-                    repeats[entity.name] = self._reader.codes.count_repeats(entity.name)
+                    repeats[entity.name] = self.reader.codes.count_repeats(entity.name)
         return {entity: count for entity, count in repeats.items() if count}
 
     def row_count(self, entity: str) -> int | None:
@@ -98,28 +98,21 @@ class NativeSource:
         return None
 
     def column_type(self, variable: Variable, states: States) -> ColumnType:
-        has_states = bool(states.codes_by_mask)
-        may_be_blank = variable.kind != "string" and layout.storage_of(variable).format == "CHR"
-        return ColumnType(layout.value_type(variable), has_states or may_be_blank, has_states)
+        return layout.column_type(variable, states)
 
     def check(self, contract: Contract) -> None:
         tables = contract.area_tables + contract.tables
         levels = dict.fromkeys(n for t in tables for n in self.dictionary.lineage(t.entity)[1:])
-        coded = {
-            level
-            for table in tables
-            for entity in table.geography.values()
-            for level in self.dictionary.lineage(entity)
-        }
+        places = {contract.identity_scope, *(e for t in tables for e in t.geography.values())}
+        above = [self.dictionary.entity(n) for e in places for n in self.dictionary.lineage(e)]
         needed = {
             *((entity, None) for entity in levels),
             *((table.entity, column.variable.name) for table in tables for column in table.stored),
+            *((e.name, e.variable(e.code_variable).name) for e in above if e.selectable),
         }
-        unreadable = [
-            file
-            for file in self.unreadable()
-            if (file.entity, file.variable) in needed or (file.essential and file.entity in coded)
-        ]
+        unreadable = list(
+            soundness.find_unreadable(self.dictionary, self._files, self._hierarchy, needed)
+        )
         if unreadable:
             raise soundness.refusal(self._path, unreadable)
         for entity in levels:
@@ -131,7 +124,7 @@ class NativeSource:
 
     def area_codes(self, entity: str) -> list[str]:
         if entity not in self._area_codes:
-            self._area_codes[entity] = self._reader.codes.unique(entity)
+            self._area_codes[entity] = self.reader.codes.unique(entity)
         return self._area_codes[entity]
 
     def area_counts(self, entity: str, counted: str) -> list[int]:
@@ -140,10 +133,10 @@ class NativeSource:
         return counts
 
     def area_records(self, table: Table) -> Iterator[pa.RecordBatch]:
-        return self._reader.batches(table, table.entity, 0, self._hierarchy.row_count(table.entity))
+        return self.reader.batches(table, table.entity, 0, self._hierarchy.row_count(table.entity))
 
     def blocks(self, contract: Contract, areas: Sequence[Area]) -> Iterator[Block]:
-        return self._reader.blocks(contract, areas)
+        return self.reader.blocks(contract, areas)
 
     def close(self) -> None:
         """No file stays open between reads."""
