@@ -1,18 +1,26 @@
 """Time our own share of an extraction through the engine: from its tables to a checked slice.
 
-The tables are the stand-in's, with all their margins, and are in memory before the clock starts.
-"With receiving" adds the row callback and the parsing of replies.
+The tables are the stand-in's, with all their margins. Each reply is fetched once and then replayed,
+so the stand-in's own time is left out. Parsing the replies is included. So are the library's
+callback for each row and the writing of its reply. Times are CPU times, the best of 3.
+
+With --memory, this extracts one large radio by each way, and compares the peak memory of our
+processes with what a job would request.
 """
 
 import argparse
 import itertools
 import json
+import subprocess
 import tempfile
+import time
 import timeit
-from contextlib import chdir, closing
-from functools import partial
+from contextlib import chdir, closing, suppress
 from pathlib import Path
 from unittest.mock import patch
+
+import numpy as np
+import psutil
 
 from benchmarks import workloads
 from engine.standin.install import BRIDGE, compile_library
@@ -20,74 +28,122 @@ from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices.writer import SliceWriter
 from rxdb_extractor.source.engine.binding import Binding
-from rxdb_extractor.source.engine.protocol import Engine
+from rxdb_extractor.source.engine.process import EngineProcess
 from rxdb_extractor.source.engine.source import EngineSource
 from rxdb_extractor.source.interface import Area
+from support.commands import RXDB
 
 _ROUNDS = 3
+_RADIO = "020020103"
 
 
 def fastest(work):
-    return min(timeit.repeat(work, number=1, repeat=_ROUNDS))
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=_ROUNDS))
 
 
 def time_slice(settings, folder):
-    """Persons, seconds and the replies. Each is fetched once, and then comes from memory."""
-    source, replies, request = EngineSource(settings), {}, Engine._request
+    """Persons, seconds and the requests."""
+    source, replies, exchange = EngineSource(settings), {}, EngineProcess.exchange
 
-    def remembered(engine, action, **arguments):
-        spc = arguments.get("plan", arguments)["spc"]
-        if spc not in replies:
-            replies[spc] = request(engine, action, **arguments)
-        return replies[spc]
+    def replayed(process, request, **options):
+        if request not in replies:
+            replies[request] = exchange(process, request, **options)
+        return replies[request]
 
     contract = contract_for(source, settings)
     writer = SliceWriter(contract, {"geography_key_mode": "cmpcode"})
 
     def extract():
-        (block,) = source.blocks(contract, [Area("020020103")])
+        (block,) = source.blocks(contract, [Area(_RADIO)])
         written = writer.write(writer.read(block)[0], {}, folder)
         assert written.report["status"] == "pass"
         return written.manifest["entities"]["PERSONA"]["artifact"]["rows"]
 
-    with closing(source), patch.object(Engine, "_request", remembered):
-        return extract(), fastest(extract), replies
+    with (
+        closing(source),
+        patch.object(EngineProcess, "exchange", replayed),
+        # Replayed replies must not start a new process.
+        patch("rxdb_extractor.source.engine.library.MAX_QUERIES", float("inf")),
+        patch("rxdb_extractor.source.engine.library.MAX_CELLS", float("inf")),
+    ):
+        return extract(), fastest(extract), list(map(json.loads, replies))
 
 
-def callback_seconds(binding, database, programs):
-    """The time in which the library hands these programs' rows to our callback."""
-    iterate, seconds = Binding._iterate, []
-
-    def timed(*arguments):
-        seconds.append(timeit.timeit(lambda: iterate(*arguments), number=1))
-
-    with patch.object(Binding, "_iterate", timed):
-        for spc in programs:
-            binding.freq(database, spc, spc.count(" BY ") + 1)
-    return sum(seconds)
+def server_seconds(binding, request):
+    """The time in which the library's process copies a table that the engine has made."""
+    arguments = [request[key] for key in ("database", "spc", "dimensions", "labelled")]
+    session = binding._run(binding._open(request["database"]), request["spc"])
+    with patch.object(Binding, "_run", lambda *_: session):
+        return fastest(lambda: json.dumps(binding.freq(*arguments)))
 
 
-def benchmark(widths, folder):
-    database = str(workloads.generate(folder / "database", 0.0003).path)
-    library = str(compile_library(folder))
-    ways = {
-        "library": {"engine_library": library},
-        "bridge": {"bridge": BRIDGE, "persistent_bridge": True},
-    }
-    print("| Way | Width | Queries | Persons a second | With receiving |\n|---|--:|--:|--:|--:|")
-    with chdir(folder / "database"), closing(Binding(library, "utf-8")) as binding:
+def time_ways(database, ways, widths, folder):
+    print("| Way | Batch width | Queries | Persons a second |\n|---|--:|--:|--:|")
+    library = ways["Library"]["engine_library"]
+    with chdir(database.parent), closing(Binding(library, "utf-8")) as binding:
         for (way, options), width in itertools.product(ways.items(), widths):
-            settings = Settings(database, batch_width=width, **options)
-            persons, seconds, replies = time_slice(settings, folder)
-            receiving = fastest(partial(json.loads, json.dumps(replies)))
-            if way == "library":
-                receiving += callback_seconds(binding, database, replies)
-            rates = (f"{persons / total:,.0f} |" for total in (seconds, seconds + receiving))
-            print(f"| {way} | {width} | {len(replies)} |", *rates)
+            settings = Settings(str(database), batch_width=width, **options)
+            persons, seconds, requests = time_slice(settings, folder)
+            if way == "Library":
+                seconds += sum(server_seconds(binding, request) for request in requests)
+            print(f"| {way} | {width} | {len(requests)} | {persons / seconds:,.0f} |")
+
+
+def peak_mb(command):
+    """The peak of the sum over a command's processes. The stand-in's Python is no engine's size."""
+    peak = 0
+    with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                ours = [p for p in family if Path(p.cmdline()[1]).parent.name != "standin"]
+                peak = max(peak, sum(member.memory_info().rss for member in ours))
+            time.sleep(0.01)
+    assert process.returncode == 0
+    return peak >> 20
+
+
+def measure_memory(database, ways, widths, persons, folder):
+    # The first radio takes the dwellings of those after it.
+    pointers = database.with_name("demo_vivienda.ptr")
+    offsets = np.fromfile(pointers, "<u4")
+    offsets[1:] = np.maximum(offsets[1:], min(round(persons / 2.56), offsets[-1]))
+    offsets.tofile(pointers)
+    print("| Way | Batch width | Persons | Peak MB | Requested MB |\n|---|--:|--:|--:|--:|")
+    for (way, options), width in itertools.product(ways.items(), widths):
+        settings = Settings(str(database), batch_width=width, **options)
+        with closing(EngineSource(settings)) as source:
+            overview = source.overview(contract_for(source, settings))
+            code = "020010101"
+            requested = overview.memory_mb(code, {})
+        flags = [
+            f"--{key.replace('_', '-')}" + f"={it}" * (it is not True)
+            for key, it in options.items()
+        ]
+        flags += ["--selection-code", code, "--batch-width", width, "--output", folder / "slice"]
+        peak = peak_mb([*RXDB, "extract", database, *flags])
+        manifest = json.loads((folder / "slice" / "dataset-manifest.json").read_bytes())
+        rows = manifest["entities"]["PERSONA"]["artifact"]["rows"]
+        print(f"| {way} | {width} | {rows:,} | {peak} | {requested} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--widths", type=int, nargs="+", default=[1, 3, 5])
+    parser.add_argument("--memory", type=int, metavar="PERSONS", help="up to about 13,000")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="rxdb-bench-") as scratch:
+        folder = Path(scratch)
+        database = workloads.generate(folder / "database", 0.0003).path
+        ways = {
+            "Library": {"engine_library": str(compile_library(folder))},
+            "Bridge": {"bridge": BRIDGE, "persistent_bridge": True},
+        }
+        if args.memory:
+            measure_memory(database, ways, args.widths, args.memory, folder)
+        else:
+            time_ways(database, ways, args.widths, folder)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--widths", type=int, nargs="+", default=[1, 3, 5])
-    with tempfile.TemporaryDirectory(prefix="rxdb-bench-") as scratch:
-        benchmark(parser.parse_args().widths, Path(scratch))
+    main()

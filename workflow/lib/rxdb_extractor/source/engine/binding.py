@@ -146,7 +146,8 @@ class Binding:
         return rows.value
 
     def _iterate(self, session: int, collector: RowCollector) -> None:
-        self._c.redc_session_output_iterate(session, 0, _ON_ROW(collector.callback()), None)
+        iterate = self._c.redc_session_output_iterate
+        collector.collect(lambda on_row: iterate(session, 0, _ON_ROW(on_row), None))
 
     def _text(self, text: bytes | None) -> str:
         return (text or b"").decode(self._encoding, "replace")

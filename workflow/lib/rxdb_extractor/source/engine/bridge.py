@@ -11,6 +11,7 @@ import msgspec
 
 from rxdb_extractor.model.states import MARGIN
 from rxdb_extractor.settings import Settings
+from rxdb_extractor.source.engine.labels import distinct_labels
 from rxdb_extractor.source.engine.process import Command
 from rxdb_extractor.source.engine.protocol import Connection, RawTable, expecting
 from rxdb_extractor.source.engine.spc import Program
@@ -93,9 +94,9 @@ def _to_columns(
     # Nearly all rows are margins. Each pass halves what has to become columns.
     for name in reversed(masks):
         rows = list(compress(rows, [mask != MARGIN for mask in column(name)]))
-    return RawTable(
-        [*map(column, values)], [*map(column, masks)], [*map(column, labels)], column(count)
-    )
+    value_columns, mask_columns = list(map(column, values)), list(map(column, masks))
+    pairs = map(distinct_labels, value_columns, map(column, labels), mask_columns)
+    return RawTable(value_columns, mask_columns, list(pairs), column(count))
 
 
 @lru_cache

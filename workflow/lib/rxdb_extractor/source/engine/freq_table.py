@@ -1,8 +1,5 @@
 """The cells of a FREQ table, as Arrow arrays that are checked as they are read."""
 
-from functools import partial
-from itertools import compress
-from operator import eq
 from typing import Any
 
 import numpy as np
@@ -35,22 +32,20 @@ class FreqTable:
 
     def __init__(self, program: Program, raw: RawTable) -> None:
         self.program = program
-        self._raw = raw
+        self.labels = raw.labels
         rule = "margins are removed by mask"
-        masks = [
-            self._whole_numbers(self._array(column, rule, "a mask"), rule, "a mask")
-            for column in raw.masks
-        ]
-        kept = np.flatnonzero(np.logical_and.reduce([mask != MARGIN for mask in masks]))
-        self._masks = [mask[kept] for mask in masks]
+        self._masks = [self._integers(column, rule, "a mask") for column in raw.masks]
+        self.counts = self._integers(raw.counts, "counts are whole numbers", "a count", WEIGHT)
         rule = "values are of their variable's type"
         self._values = [
-            arrays.take(self._array(column, rule, dimension.field), kept)
+            self._array(column, rule, dimension.field)
             for column, dimension in zip(raw.values, program.dimensions, strict=True)
         ]
-        rule = "counts are whole numbers"
-        counts = arrays.take(self._array(raw.counts, rule, "a count"), kept)
-        self.counts = self._whole_numbers(counts, rule, "a count", WEIGHT)
+        # Margins are dropped as they are received, but for those whose masks come as reals.
+        if any(MARGIN in mask for mask in self._masks):
+            kept = np.flatnonzero(np.all([mask != MARGIN for mask in self._masks], axis=0))
+            self._masks, self.counts = [mask[kept] for mask in self._masks], self.counts[kept]
+            self._values = [arrays.take(values, kept) for values in self._values]
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -93,16 +88,12 @@ class FreqTable:
         masks = {column.mask: arrays.from_numbers(mask[order])} if column.mask else {}
         return {column.variable.name: arrays.take(values, order)} | masks
 
-    def labels(self, place: int) -> dict[Any, Any]:
-        """The label that came with each valid value, if any came."""
-        raw = self._raw
-        cells = zip(raw.values[place], raw.labels[place], strict=False)
-        return dict(compress(cells, map(partial(eq, VALID), raw.masks[place])))
-
     def _variable(self, place: int, column: StoredColumn) -> tuple[pa.Array, Numbers]:
         """The values, null where they are a state, and their masks."""
         given, name = self._masks[place], column.variable.name
-        mask = np.where(np.isin(given, (VALID, NOT_APPLICABLE)), given, MISSING).astype(np.int8)
+        mask = np.where((given == VALID) | (given == NOT_APPLICABLE), given, MISSING).astype(
+            np.int8
+        )
         rule = "values are of their variable's type"
         try:
             values = _nulled(self._values[place], mask != VALID).cast(column.type)
@@ -137,6 +128,12 @@ class FreqTable:
         if pa.types.is_nested(array.type):
             raise self.broken(rule, f"{what} is not a single value")
         return array
+
+    def _integers(self, column: list[Any], rule: str, what: str, remedy: str = QUALIFY) -> Numbers:
+        # Most columns of masks are all 0, and of counts all 1.
+        if column[:1] in ([0], [1]) and column.count(column[0]) == len(column):
+            return np.full(len(column), column[0], np.int64)
+        return self._whole_numbers(self._array(column, rule, what), rule, what, remedy)
 
     def _whole_numbers(
         self, array: pa.Array, rule: str, what: str, remedy: str = QUALIFY

@@ -3,9 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress, repeat
+from operator import eq
 from typing import Any
 
 from rxdb_extractor.model.dictionary import Entity, Variable
+from rxdb_extractor.model.states import VALID
+
+# Pairs of a value and its label.
+Labels = list[tuple[Any, Any]]
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,\s]*(e[-+]?\d+)?|[-+]?(nan|inf\w*)", re.IGNORECASE)
 _LARGEST_CODE_WITH_A_NUMBER_AS_LABEL = 99
@@ -14,15 +20,21 @@ _LONGEST_REPEATED_NUMBER = 6
 _LONGEST_REPEATED_TEXT = 3
 
 
-def dictionary_labels(variable: Variable, labels: Mapping[Any, Any]) -> dict[str, str]:
+def distinct_labels(values: list[Any], labels: list[Any], masks: list[Any]) -> Labels:
+    """Each valid value of a dimension with its label. There are none if `labels` is empty."""
+    pairs = zip(values, labels, strict=False)
+    return list(dict(compress(pairs, map(eq, masks, repeat(VALID)))).items())
+
+
+def dictionary_labels(variable: Variable, labels: Labels) -> dict[str, str]:
     """By code, the labels that a dictionary declares.
 
     An engine may give a value with no label as its own label. That would put names, identifiers and
     incomes into the codebook, so a label that only repeats its value is dropped, with the value.
     """
     kept = {}
-    for value, label in labels.items():
-        if isinstance(label, str) and label.strip():
+    for value, label in labels:
+        if isinstance(label, str) and label.strip() not in ("", str(value)):
             code = _code(variable, value)
             if not _repeats(code, label.strip()):
                 kept[code] = label.strip()

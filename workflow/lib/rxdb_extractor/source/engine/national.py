@@ -127,7 +127,7 @@ class NationalQueries:
             for column in batch:
                 place = places.index((table.entity, column.variable.name))
                 columns |= freq.columns(place, column, cells)
-                if labels := dictionary_labels(column.variable, freq.labels(place)):
+                if labels := dictionary_labels(column.variable, freq.labels[place]):
                     self.labels.setdefault(table.entity, {})[column.variable.name] = labels
         return pa.record_batch(columns)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from rxdb_extractor.source.engine.labels import Labels
 from rxdb_extractor.source.engine.process import ONE_CORE, Command, EngineProcess, start_guard
 from rxdb_extractor.source.engine.spc import Program
 from rxdb_extractor.support.documents import Document
@@ -24,7 +25,7 @@ class RawTable(NamedTuple):
 
     values: list[list[Any]]
     masks: list[list[Any]]
-    labels: list[list[Any]]
+    labels: list[Labels]
     counts: list[Any]
 
 

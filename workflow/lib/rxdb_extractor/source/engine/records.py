@@ -83,7 +83,7 @@ class RecordReader:
                 )
             for place, column in enumerate(batch, len(self._key)):
                 columns |= freq.columns(place, column, own.cells)
-                if labels := dictionary_labels(column.variable, freq.labels(place)):
+                if labels := dictionary_labels(column.variable, freq.labels[place]):
                     self.labels[column.variable.name] = labels
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
