@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -12,12 +13,19 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from engine.standin.install import behaving
+from engine.standin.install import BRIDGE_SCRIPT, behaving
 from support.commands import RXDB, refusal, rxdb
 from support.databases import Var, build, town
 from support.outputs import load
 
 IDENTITY, BATCH, COUNT = "FREQ HOGAR.XHID BY HOGAR.XVID", "HOGAR.TENENCIA", "FREQ HOGAR.XONE"
+
+# Long enough for the stand-in to start, which is slow under Wine.
+TIMEOUT = 20 if sys.platform == "win32" else 5
+
+
+def on_windows_too(*values):
+    return pytest.param(*values, marks=pytest.mark.windows)
 
 
 def journal_of(tmp_path):
@@ -83,15 +91,15 @@ def test_the_source_count_is_independent(extract, tmp_path):
 @pytest.mark.parametrize(
     ("way", "fault", "expected"),
     [
-        ("library", "crash", "crashed (Aborted). It said: the stand-in is about to crash"),
-        ("library", "hang", "no reply in 5 s and was stopped. It said: the stand-in is about to"),
+        on_windows_too("library", "crash", "It said: the stand-in is about to crash"),
+        on_windows_too("library", "hang", "and was stopped. It said: the stand-in is about to"),
         ("library", "compile_error", "E1001 at line 2, column 1 (SELECTION RADIO"),
         ("library", "warning", "warning W2001 at line 1"),
         ("library", "garbled", "garbled output: 1 whole rows of the 2 announced"),
         ("library", "shapeless", "where one table of 4 columns is expected"),
         ("library", "unknown_type", "a cell is of the unknown type 9"),
         ("persistent", "crash", "crashed (Killed). It said: the stand-in is about to crash"),
-        ("persistent", "hang", "no reply in 5 s"),
+        on_windows_too("persistent", "hang", "gave no reply in"),
         ("persistent", "orphan", "crashed (Killed)"),
         ("persistent", "compile_error", "no table. It said: E1001: the stand-in refuses this"),
         ("one-shot", "compile_error", "no table. It said: E1001: the stand-in refuses this"),
@@ -100,18 +108,19 @@ def test_the_source_count_is_independent(extract, tmp_path):
         ("persistent", "chatter", "beginning 'Loading the stand-in'"),
         ("persistent", "shapeless", "is not `rows` with `mask_fields`"),
         ("persistent", "protocol", "speaks protocol '2'"),
-        ("one-shot", "exit", "exited with 3. It said: the stand-in is about to exit"),
-        ("one-shot", "hang", "no reply in 5 s"),
+        on_windows_too("one-shot", "exit", "exited with 3. It said: the stand-in is about to exit"),
+        ("one-shot", "hang", f"no reply in {TIMEOUT} s"),
         ("one-shot", "garbled", "garbled"),
     ],
 )
 def test_a_failing_engine_is_reported_and_ended(extract, tmp_path, way, fault, expected):
     behaviour = {"fault": fault, "when": COUNT, "journal": tmp_path / "journal"}
-    timeout = ("--bridge-timeout", 5) if fault == "hang" else ()
+    timeout = ("--bridge-timeout", TIMEOUT) if fault == "hang" else ()
     assert expected in extract(*timeout, way=way, expect=2, **behaviour).error
     assert_nothing_left(tmp_path)
 
 
+@pytest.mark.windows
 @pytest.mark.parametrize("way", ["library", "persistent"])
 def test_the_engine_ends_with_a_killed_command(sealed, profile, ways, tmp_path, way):
     command = [*RXDB, "partitions" if way == "library" else "extract", sealed, *ways[way]]
@@ -120,9 +129,11 @@ def test_the_engine_ends_with_a_killed_command(sealed, profile, ways, tmp_path, 
         command += ["--selection-code", "061471101", "--output", tmp_path / "slice"]
     environment = behaving(fault="hang", journal=tmp_path / "journal")
     environment["TMPDIR"] = str(tmp_path)
+    # The stand-in is stuck once it has noted a program, and the bridge once it has a child.
+    sign = "spc" if way == "library" else "hanging"
     with subprocess.Popen(list(map(str, command)), env=environment) as process:
         try:
-            wait_until(lambda: any("spc" in entry for entry in journal_of(tmp_path)))
+            wait_until(lambda: any(sign in entry for entry in journal_of(tmp_path)))
         finally:
             process.kill()
     assert_nothing_left(tmp_path)
@@ -147,7 +158,7 @@ def test_a_weight_is_named_as_the_cause(ways, tmp_path, way, weights):
 
 @pytest.mark.parametrize(("way", "waits"), [("library", 0), ("library", 1), ("persistent", 0)])
 def test_a_dictionary_that_is_open_elsewhere_suggests_one_core(extract, tmp_path, way, waits):
-    timeout = ("--bridge-timeout", 5) if waits else ()
+    timeout = ("--bridge-timeout", TIMEOUT) if waits else ()
     with FileLock(tmp_path / "lock"):
         result = extract(*timeout, way=way, exclusive=tmp_path / "lock", waits=waits, expect=2)
     assert "use one core" in result.error
@@ -187,16 +198,26 @@ def test_a_profile_must_fit_the_engine(extract, profile, tmp_path):
     assert "parent_map: the parent of" in extract(*flags, parents=True, expect=2).error
 
 
+@pytest.mark.windows
 def test_with_no_engine_an_rxdb_says_how_to_get_one(sealed, library, tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("R_LIBS", "CONDA"))}
-    environment["HOME"] = str(tmp_path)
+    environment |= dict.fromkeys(("HOME", "LOCALAPPDATA"), str(tmp_path))
     assert "install.packages('redatamx')" in refusal("inspect", sealed, env=environment)
-    installed = tmp_path / "R" / "x86_64-pc-linux-gnu-library" / "4.5" / "redatamx" / "redengine"
+    system = "win-library" if sys.platform == "win32" else "x86_64-pc-linux-gnu-library"
+    installed = tmp_path / "R" / system / "4.5" / "redatamx" / "redengine"
     installed.mkdir(parents=True)
     shutil.copy(library, installed)
     described = rxdb("inspect", sealed, env=environment).json
     assert described["capabilities"]["redengine_version"] == "1.3.0"
     assert [entity["name"] for entity in described["database"]["entities"]][-1] == "PERSONA"
+
+
+@pytest.mark.windows
+def test_a_bridge_command_is_typed_as_in_the_systems_shell(sealed, tmp_path):
+    folder = shutil.copytree(BRIDGE_SCRIPT.parent, tmp_path / "mi puente #1")
+    for script in (BRIDGE_SCRIPT, f'"{folder / "bridge.py"}"'):
+        described = rxdb("--bridge", f'"{sys.executable}" {script}', "inspect", sealed).json
+        assert described["capabilities"]["source"] == "bridge"
 
 
 def test_a_wrong_library_or_bridge_is_named(sealed, tmp_path):

@@ -1,11 +1,14 @@
 """Value labels come with the stand-in's tables, and reach the codebook and all that reads it."""
 
 import json
+import shutil
 
 import pytest
 
 from engine.standin.install import as_rxdb, behaving
 from rxdb_extractor import open_run
+from rxdb_extractor.model.dictionary import Variable
+from rxdb_extractor.source.engine.labels import dictionary_labels
 from support.commands import rxdb
 from support.contained import call
 from support.databases import Ent, Var, areas, build, text
@@ -67,9 +70,17 @@ RECORD_CATEGORIES = {
 }
 
 
+@pytest.mark.windows
 def test_the_codebook_has_the_labels_of_all_partitions(resumed):
     assert categories(resumed) == RECORD_CATEGORIES | {"ZONE": [("1", "Urban"), ("2", "Rural")]}
     assert call("verify", resumed).code == 0
+    assert "town=02/value-labels.json" in (resumed / "SHA256SUMS").read_text()
+
+
+def test_what_codes_mean_is_inferred_from_the_merged_labels(resumed):
+    crop, age = (variables(resumed)[name] for name in ("CROP", "AGE"))
+    assert (crop["categorical"], age["categorical"]) == (True, False)
+    assert (crop["no_answer_codes"], age["no_answer_codes"]) == ([9], [99])
 
 
 def test_labels_reach_the_reader_tables_and_exports(resumed, tmp_path):
@@ -97,3 +108,40 @@ def test_a_bridge_may_send_labels(farms, ways, tmp_path, sends, expected):
     result = rxdb(*command, "--shard-size", 2, env=behaving(labels=sends))
     assert categories(tmp_path) == expected
     assert "another branch" not in result.text
+
+
+def test_changed_labels_are_noticed_and_extracted_again(resumed, farms, ways, tmp_path):
+    root = shutil.copytree(resumed, tmp_path / "root")
+    path = root / "town=01" / "value-labels.json"
+    path.write_bytes(path.read_bytes().replace(b"Maize", b"Wheat"))
+    assert "value-labels.json" in call("verify", root).stdout
+    manifest = rxdb("extract-many", *farms, *ways["library"], "--output-root", root).json
+    assert (manifest["completed"], categories(root)) == (1, categories(resumed))
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "label", "code"),
+    [
+        ("integer", 2.0, "Male", "2"),
+        ("integer", 1, "0-4", "1"),
+        ("integer", 3, "2010", "3"),
+        ("integer", 58, "58 years", "58"),
+        ("integer", 6147, "6147 Carlos Casares", "6147"),
+        ("real", 0.5, "Half", "0.5"),
+        ("string", "A  ", "Agriculture", "A"),
+        ("integer", 7, "007", None),
+        ("integer", 30111222, "30.111.222", None),
+        ("integer", 30111222, "3.01112e+07", None),
+        ("integer", 30111222, "Value 30111222", None),
+        ("real", 1234.567, "1234,57", None),
+        ("real", float("nan"), "NaN", None),
+        ("string", "Ana María Paz", "ANA MARÍA P", None),
+        ("string", "Ana Paz", "Ana Paz (no label)", None),
+        ("string", "Ana", " ", None),
+        ("string", "Ana", None, None),
+    ],
+)
+def test_a_label_that_repeats_its_value_is_dropped(kind, value, label, code):
+    assert dictionary_labels(Variable("V", kind), [(value, label)]) == (
+        {code: label} if code else {}
+    )

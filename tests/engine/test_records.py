@@ -138,6 +138,7 @@ def test_an_empty_area_keeps_the_schema(extract, demo_run, tmp_path, way, no_out
     assert read_file(tmp_path / "slice" / "persona.parquet") == full.slice(0, 0)
 
 
+@pytest.mark.windows
 @pytest.mark.parametrize("way", ["library", "persistent"])
 def test_each_type_and_a_variable_with_no_valid_value(ways, tmp_path, way):
     database = build(
