@@ -13,7 +13,7 @@ from rxdb_extractor.contract.names import folder_names
 from rxdb_extractor.contract.sheets import SCIENTIFIC
 from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.settings import Settings
-from rxdb_extractor.source.interface import Area, Source, quick_row_count
+from rxdb_extractor.source.interface import Area, Source, failed_queries, quick_row_count
 from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.support.limits import MAX_INVENTORY_ROWS
 
@@ -39,9 +39,8 @@ def list_partitions(source: Source, contract: Contract, settings: Settings) -> l
     if settings.partitions:
         rows = read_inventory(Path(settings.partitions), contract)
     elif known is None:
-        raise RxdbError(
-            f"This source cannot list its areas. Set `partitions` to the {entity} codes."
-        )
+        advice = f"This source cannot list its areas. Set `partitions` to the {entity} codes."
+        raise RxdbError(" ".join([*failed_queries(source)[-1:], advice]))
     elif not known:
         raise RxdbError(f"{settings.database} has no area of {entity}.")
     else:

@@ -29,9 +29,7 @@ def take_over(job: Job, labelled_folders: Sequence[str]) -> Job:
     if not isinstance(source, QueriedSource):
         return job
     answers = job.root / job.context.staging / _ANSWERS
-    overview = source.overview(
-        job.contract, json.loads(answers.read_bytes()) if answers.exists() else None
-    )
+    overview = source.overview(job.contract, json.loads(answers.read_bytes()))
     overview.ask_all()
     labels: ValueLabels = overview.labels
     for folder in labelled_folders:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from rxdb_extractor.contract.partitions import Partition
 from rxdb_extractor.export.targets import remove_exports
-from rxdb_extractor.pipeline import coverage, shards
+from rxdb_extractor.pipeline import coverage, engine_runs, shards
 from rxdb_extractor.pipeline.job import FINISH_JOB, RunContext, spec_path, write_context
 from rxdb_extractor.pipeline.journal import Tally
 from rxdb_extractor.pipeline.plan import Goal, Plan
@@ -117,6 +117,8 @@ class JobPlanner:
         staging = workspace.staging.relative_to(root).as_posix()
         profile = plan.contract.profile
         write_context(root, RunContext(settings, profile, plan.provenance, plan.stamps, staging))
+        if plan.overview:
+            engine_runs.hand_over(plan.overview, workspace.staging)
         self._tally = Tally(workspace.staging)
         self._progress = Progress(self._tally)
 
@@ -203,9 +205,8 @@ class JobPlanner:
     def _plan_job(self, job: str, partitions: list[Partition], *, run: bool) -> None:
         """Stage the content of the job's identity file."""
         plan = self._plan
-        largest_mb = max(map(plan.table_bytes, partitions)) >> 20
         self.sizes[job] = JobSize(
-            sum(map(plan.seconds, partitions)), 600 + min(4 * largest_mb, 600)
+            sum(map(plan.seconds, partitions)), max(map(plan.memory_mb, partitions))
         )
         content = to_json(
             {

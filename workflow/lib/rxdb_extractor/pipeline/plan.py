@@ -13,7 +13,7 @@ from rxdb_extractor.pipeline.shards import estimate_seconds
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices.provenance import checkpoint_identity, gather_provenance
 from rxdb_extractor.source.fingerprint import take_stamps
-from rxdb_extractor.source.interface import Source, quick_row_count
+from rxdb_extractor.source.interface import QueriedSource, Source, quick_row_count
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.ours import is_unchanged
 from rxdb_extractor.stored.owner import Owner, settings_to_remember
@@ -54,6 +54,9 @@ class Plan:
         self.contract = contract_for(source, settings)
         guard.refuse_foreign_files(settings, self.contract, self.held)
         source.check(self.contract)
+        self.overview = (
+            source.overview(self.contract) if isinstance(source, QueriedSource) else None
+        )
         self.partitions = list_partitions(source, self.contract, settings)
         if settings.controls:
             from rxdb_extractor.tables.controls_file import read_controls
@@ -66,6 +69,8 @@ class Plan:
         if settings.resume or source.transport == "native":
             doubtful = self._with_doubtful_counts()
             guard.refuse_contradicted_counts(settings, doubtful, self.provenance["source_hash"])
+        self._failed_queries = self.overview.ask_all() if self.overview else []
+        self.notes += [f"Going on without this query: {text}" for text in self._failed_queries]
 
     def _choose_cut(self, settings: Settings, goal: Goal) -> str | None:
         """None leaves it to the profile, which if derived cuts by the identity scope."""
@@ -176,6 +181,11 @@ class Plan:
     def table_bytes(self, partition: Partition) -> int:
         return 0 if self._sizes is None or partition.row is None else self._sizes[partition.row][1]
 
+    def memory_mb(self, partition: Partition) -> int:
+        if self.overview:
+            return self.overview.memory_mb(partition.code, partition.expected_counts)
+        return 600 + min(4 * (self.table_bytes(partition) >> 20), 600)
+
     def seconds(self, partition: Partition) -> float:
         if self._source.transport != "native":
             return _SECONDS_PER_UNCOUNTED_AREA
@@ -208,5 +218,7 @@ class Plan:
         return (
             manifest.get("run_identity") == self.request["run_identity"]
             and matches_own_hash(manifest)
+            # A query that failed then and works now adds to the run.
+            and len(manifest.get("failed_queries", [])) <= len(self._failed_queries)
             and all(is_unchanged(self.root / name, h) for name, h in manifest["files"].items())
         )

@@ -19,8 +19,9 @@ def serve(library: str, encoding: str) -> None:
     _forbid_core_dumps()
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "w") as replies:
         # The engine prints, so it gets other streams than the protocol's.
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        # Output goes first: on Windows it then keeps the handle that other C runtimes write to.
         os.dup2(2, 1)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         binding = None
         for line in requests:
             request = json.loads(line)

@@ -10,7 +10,7 @@ from rxdb_extractor.model.states import MARGIN
 from rxdb_extractor.source.engine.labels import distinct_labels
 from rxdb_extractor.support.errors import RxdbError
 
-_NUMBER_TYPES = {1: POINTER(c_int64), 2: POINTER(c_double)}
+_NUMBER_TYPES: dict[int, Any] = {1: POINTER(c_int64), 2: POINTER(c_double)}
 _TEXT_TYPE = 3
 
 # ctypes is quickest at following a pointer as text. This is an integer MARGIN, read in that way.
