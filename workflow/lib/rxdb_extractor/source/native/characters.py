@@ -37,8 +37,7 @@ def read_text(path: Path, variable: Variable, encoding: str, start: int, stop: i
                 "Set `encoding` to cp1252 or cp850."
             ) from None
     else:
-        # Padding is the same in every encoding, and often most of the bytes.
-        return _to_utf8(_trimmed(arrays.from_utf8(raw, widths)), character_table(encoding))
+        return _to_utf8(raw, widths, character_table(encoding))
     return _trimmed(texts)
 
 
@@ -46,16 +45,15 @@ def _trimmed(texts: pa.Array) -> pa.Array:
     return pc.ascii_rtrim(texts, characters=_PADDING)
 
 
-def _to_utf8(texts: pa.Array, table: str) -> pa.Array:
-    """`texts` has a byte for each character, and `table` the character of each byte."""
-    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1)
-    raw = np.frombuffer(texts.buffers()[2], np.uint8, offsets[-1])
-    accented = np.flatnonzero(raw >= 128)
-    extra_bytes = np.array([len(character.encode()) - 1 for character in table])
-    added = np.append(0, np.cumsum(extra_bytes[raw[accented]]))
-    decoded, _ = codecs.charmap_decode(raw.data, "strict", table)
-    lengths = np.diff(offsets + added[np.searchsorted(accented, offsets)])
-    return arrays.from_utf8(decoded.encode(), lengths)
+def _to_utf8(raw: Numbers, widths: Numbers, table: str) -> pa.Array:
+    """`table` has the character of each byte."""
+    # Padding is the same in every encoding and often most of the bytes, so it goes first.
+    texts = _trimmed(arrays.from_utf8(raw, widths))
+    lengths = arrays.to_numbers(pc.binary_length(texts))
+    decoded, _ = codecs.charmap_decode(texts.buffers()[2][: int(lengths.sum())], "strict", table)
+    growth = raw.tobytes().translate(bytes(len(character.encode()) - 1 for character in table))
+    added = np.frombuffer(growth, np.uint8).reshape(len(widths), -1).sum(axis=1, dtype=np.uint16)
+    return arrays.from_utf8(decoded.encode(), lengths + added)
 
 
 def _without_cut_characters(raw: Numbers, width: int) -> Numbers:
