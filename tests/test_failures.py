@@ -2,12 +2,18 @@
 
 import os
 import random
+import shutil
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 
+from rxdb_extractor.pipeline.workspace import Workspace
+from rxdb_extractor.stored.owner import Owner
+from rxdb_extractor.support.records import read_record
 from support.commands import RXDB, refusal, run, rxdb, snakemake, snakemake_command
 from support.databases import Ent, Var, areas, build
 from support.outputs import extracted_since, load, slice_hashes, slice_stamps
@@ -159,6 +165,26 @@ def test_a_second_run_is_refused_at_once(database, undisturbed, tmp_path):
             )
         assert first.wait(120) == 0
     assert slice_hashes(root) == slice_hashes(undisturbed)
+
+
+def test_a_stray_job_stops_though_its_folder_cannot_be_removed(database, tmp_path, monkeypatch):
+    """As on Windows, where an open file keeps its folder in place."""
+    root = tmp_path / "out"
+    command = snakemake_command(database=database, output_root=root, shard_size=PARTITIONS)
+    with running(command, tmp_path) as process:
+        wait_for(process, lambda: any(root.glob(".work/run-*/shard-0001")))
+        with paused(process) as family:
+            process.kill()
+            process.wait()
+            monkeypatch.setattr(Path, "rename", lambda *_: None)
+            monkeypatch.setattr(shutil, "rmtree", lambda *_, **__: None)
+            next_run = Workspace(root)
+            next_run.open(read_record(root / ".owner.json", Owner))
+            next_run.close()
+            published = len(slice_stamps(root))
+        psutil.wait_procs(family[1:], timeout=120)
+    # One that was on its way may still arrive, as no folder was renamed here.
+    assert len(slice_stamps(root)) <= published + 1 < PARTITIONS
 
 
 def test_a_source_that_changes_fails_the_run(own_demo, tmp_path):

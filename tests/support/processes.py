@@ -71,6 +71,6 @@ def press_ctrl_c(process):
 def paused(process):
     family = _suspend_run(process)
     try:
-        yield
+        yield family
     finally:
         _each(family, psutil.Process.resume)

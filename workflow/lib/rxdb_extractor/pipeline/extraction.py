@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from rxdb_extractor.contract.partitions import Partition
-from rxdb_extractor.pipeline.job import Job, start_job
+from rxdb_extractor.pipeline.job import Job, check_run_goes_on, start_job
 from rxdb_extractor.slices import folder
 from rxdb_extractor.slices.evidence import SliceManifest
 from rxdb_extractor.slices.writer import AreaRecords, SliceWriter
@@ -73,6 +73,7 @@ class _Extraction:
             check_stamps(self._job.context.stamps)
         if written.report["status"] != "pass":
             raise _FailedChecksError(folder.describe_failures(written.report))
+        check_run_goes_on(staging)
         folder.publish(self._job.root / partition.folder, written.data_files, staging)
         manifest = to_record(written.manifest, SliceManifest, folder.MANIFEST)
         finished = make_checkpoint(manifest, written.file_hashes, written.scope_codes)
@@ -81,8 +82,7 @@ class _Extraction:
     def _fail(self, partition: Partition, error: Exception) -> None:
         """Leave no Parquet for a glob to pick up, and keep a failed report."""
         staging, target = self._job.staging, self._job.root / partition.folder
-        if not staging.is_dir():
-            raise RxdbError("This job's run has ended, so the job stops.")
+        check_run_goes_on(staging)
         folder.discard(self._checkpoint(partition), staging)
         folder.clear(target, self._tables, staging)
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

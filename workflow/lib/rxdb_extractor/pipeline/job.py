@@ -19,6 +19,8 @@ from rxdb_extractor.support.documents import Document, read_json, write_atomic
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
 
 FINISH_JOB = "run-manifest"
+# A file in the staging folder, until the run ends.
+RUNNING = "running"
 
 _CONTEXT = f"{layout.WORK}/context.json"
 
@@ -73,3 +75,12 @@ def start_job(root: Path, name: str) -> Iterator[Job]:
     except REPORTED_ERRORS as error:
         journal.failed(name, str(error))
         raise
+
+
+def check_run_goes_on(job_staging: Path) -> None:
+    """For a job, before it changes the root.
+
+    Windows keeps a staging folder in place while a job has a file open in it, but not this marker.
+    """
+    if not (job_staging.parent / RUNNING).exists():
+        raise RxdbError("This job's run has ended, so the job stops.")

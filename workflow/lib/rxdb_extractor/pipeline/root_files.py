@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from rxdb_extractor.pipeline.job import check_run_goes_on
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.ours import remove_unchanged
 from rxdb_extractor.stored.owner import Owner, write_owner
@@ -24,6 +25,7 @@ class RootFiles:
 
     def commit(self, name: str) -> None:
         self.hashes[name] = file_hash(self.staged)
+        check_run_goes_on(self.staged.parent)
         # Listed first, so that a killed job leaves no file that would seem to be the user's.
         owner = replace(self._owner, files=self._earlier | self.hashes)
         write_owner(self._root, owner, self.staged.parent)

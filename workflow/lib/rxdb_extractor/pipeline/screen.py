@@ -26,7 +26,8 @@ class Screen(logging.Filter):
         super().__init__()
         self._workflow = workflow
         self._is_ours = is_ours
-        self._is_main_workflow = Path(str(workflow.main_snakefile)).resolve().is_relative_to(BUNDLE)
+        main_folder = Path(str(workflow.main_snakefile)).resolve().parent
+        self._is_main_workflow = main_folder in (BUNDLE, BUNDLE / "workflow")
         self._started: dict[int, Any] = {}
         self._failed: dict[int, Any] = {}
         self._errors: list[str] = []

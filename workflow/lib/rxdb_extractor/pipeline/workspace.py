@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
+from rxdb_extractor.pipeline.job import RUNNING
 from rxdb_extractor.report.targets import remove_descriptions
 from rxdb_extractor.slices import folder
 from rxdb_extractor.stored import layout
@@ -56,6 +57,7 @@ class Workspace:
         self._opened = True
         self._remove_work()
         self.staging.mkdir(parents=True)
+        (self.staging / RUNNING).touch()
         (self._root / layout.CHECKPOINTS).mkdir(exist_ok=True)
 
     def withdraw_manifest(self, *, outdated: bool) -> None:
@@ -90,6 +92,7 @@ class Workspace:
         work = self._root / layout.WORK
         for staging in work.glob("run-*"):
             with suppress(OSError):
+                (staging / RUNNING).unlink(missing_ok=True)
                 staging.rename(work / f"ended-{staging.name}")
         shutil.rmtree(work, ignore_errors=True)
         for identity in (self._root / layout.IDENTITIES).glob("shard-*.json"):
