@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -162,6 +163,19 @@ class Census:
             warnings.warn(caution, stacklevel=2)
         return frame
 
+    def sql(self, query: str) -> "pd.DataFrame":
+        """The rows that `rxdb sql` prints: DuckDB's SQL, with a view for each entity."""
+        from rxdb_extractor.tables.sql.result import SqlResult
+
+        result = SqlResult(self._store, query, usable_cores())
+        rows = pa.Table.from_batches(result.rows)
+        columns = list(map(_without_decimals, rows.columns))
+        frame = _frame_as_found(pa.Table.from_arrays(columns, rows.column_names))
+        frame.attrs.update(result.facts())
+        for note in result.notes():
+            warnings.warn(note, stacklevel=2)
+        return frame
+
     def _query(
         self,
         entity: str,
@@ -234,6 +248,23 @@ def _as_frame(rows: pa.Table) -> "pd.DataFrame":
     return pd.DataFrame(series, copy=False)
 
 
+def _frame_as_found(rows: pa.Table) -> "pd.DataFrame":
+    """Only the integer columns that have a null get a type that allows one."""
+    fields = (field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema)
+    return _as_frame(rows.cast(pa.schema(fields)))
+
+
+def _without_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """DuckDB's sums are decimals, which pandas would hold as Python objects."""
+    if not pa.types.is_decimal(values.type):
+        return values
+    if values.type.scale == 0:
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.int64())
+    # Arrow's own cast can miss the nearest float.
+    return values.cast(pa.string()).cast(pa.float64())
+
+
 def _table_frame(batches: list[pa.RecordBatch]) -> "pd.DataFrame":
     """The first column may hold the name of a row such as Total among its numbers."""
     import pandas as pd
@@ -241,8 +272,7 @@ def _table_frame(batches: list[pa.RecordBatch]) -> "pd.DataFrame":
     first, firsts = batches[0].schema.names[0], [batch.column(0) for batch in batches]
     is_mixed = len({values.type for values in firsts}) > 1
     rows = pa.Table.from_batches(b.drop_columns([first] if is_mixed else []) for b in batches)
-    fields = (field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema)
-    frame = _as_frame(rows.cast(pa.schema(fields)))
+    frame = _frame_as_found(rows)
     if is_mixed:
         cells = [cell for values in firsts for cell in values.to_pylist()]
         frame.insert(0, first, pd.Series(cells, dtype=object))

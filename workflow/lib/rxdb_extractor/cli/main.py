@@ -25,6 +25,7 @@ COMMANDS = {
     "verify": "check that a slice's or a run's files are still the ones reported",
     "diff": "compare two slices or runs by key and value",
     "tabulate": "count records by variables, with labels",
+    "sql": "query the entities with SQL",
     "risk": "count the records that are unique or in small groups",
     "report": "describe a finished run on one page, with its quality tables",
     "export": "write a run as Parquet, CSV, Stata or SPSS files",

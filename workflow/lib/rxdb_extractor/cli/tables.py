@@ -4,6 +4,7 @@ import math
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -74,7 +75,11 @@ def as_document(batches: Iterable[pa.RecordBatch]) -> Document:
 
 
 def as_text_table(
-    batches: Iterable[pa.RecordBatch], code_columns: int, last: Sequence[pa.RecordBatch] = ()
+    batches: Iterable[pa.RecordBatch],
+    code_columns: int,
+    last: Sequence[pa.RecordBatch] = (),
+    *,
+    rounded: bool = True,
 ) -> str:
     """`last` follows, unless the rows are cut off. It may be filled as they are read."""
     header, rows = _first_rows(chain(batches, last), _MAX_TERMINAL_ROWS + 1)
@@ -83,7 +88,7 @@ def as_text_table(
         if place < code_columns:
             # A code such as 2022 gets no thousands separator.
             cells = tuple(None if cell is None else str(cell) for cell in cells)
-        elif header[place].endswith("percent") or any(type(cell) is float for cell in cells):
+        elif rounded and (header[place].endswith("percent") or float in map(type, cells)):
             cells = tuple(_Rounded(n) if type(n) in (int, float) else n for n in cells)
         columns.append(cells)
     table = output.aligned(header, list(zip(*columns, strict=True)))
@@ -110,6 +115,8 @@ def _first_rows(batches: Iterable[pa.RecordBatch], limit: int) -> tuple[list[str
 
 
 def _plain(cell: object) -> object:
+    if isinstance(cell, Decimal):
+        return int(cell) if cell == int(cell) else float(cell)
     if not isinstance(cell, float):
         return cell
     return str(cell) if not math.isfinite(cell) else int(cell) if cell.is_integer() else cell

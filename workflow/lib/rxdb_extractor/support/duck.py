@@ -15,8 +15,8 @@ _MAX_THREADS = 4
 
 
 @contextmanager
-def connecting(subject: str, cores: int) -> Iterator[duckdb.DuckDBPyConnection]:
-    """`subject` names the files that are read, for messages."""
+def connecting(subject: str, cores: int, **settings: Any) -> Iterator[duckdb.DuckDBPyConnection]:
+    """`subject` names the files that are read, for messages. `settings` are DuckDB's."""
     with tempfile.TemporaryDirectory(prefix="rxdb-") as spill:
         config: dict[str, Any] = {
             "threads": min(cores, _MAX_THREADS),
@@ -24,15 +24,17 @@ def connecting(subject: str, cores: int) -> Iterator[duckdb.DuckDBPyConnection]:
             "memory_limit": _MEMORY,
             "temp_directory": spill,
             "preserve_insertion_order": False,
-            # Joins run as written, largest table first. Reordered, two ancestors would meet on
-            # their area's code alone.
-            "disabled_optimizers": "join_order,build_side_probe_side",
             "enable_external_file_cache": False,
             "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_persistent_secrets": False,
+            **settings,
         }
         try:
             with duckdb.connect(config=config) as connection:
                 connection.execute("SET enable_progress_bar = false")
+                # Or else a misspelt table's name could find one of our Python variables.
+                connection.execute("SET python_enable_replacements = false")
                 yield connection
         except duckdb.OutOfMemoryException:
             raise RxdbError(
