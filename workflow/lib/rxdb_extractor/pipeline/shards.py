@@ -9,10 +9,16 @@ _MAX_SHARD_SECONDS = 120
 # A round of jobs takes this share of the work that is left. The rest evens out their ends.
 _ROUND_SHARE = 0.75
 _TOLERANCE = 1.05
+_THREADS_PAY_FROM_SECONDS = 0.5
 
 
 def estimate_seconds(files: int, table_bytes: int) -> float:
     return files * _SECONDS_PER_FILE + table_bytes * _SECONDS_PER_BYTE
+
+
+def threads_for(seconds: float, total_seconds: float, workers: int) -> int:
+    """Two for a partition that the other workers would otherwise wait for."""
+    return 2 if seconds > max(_THREADS_PAY_FROM_SECONDS, 1.25 * total_seconds / workers) else 1
 
 
 def fixed_shards(count: int, size: int) -> list[range]:

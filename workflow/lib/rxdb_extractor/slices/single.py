@@ -30,8 +30,10 @@ def extract_slice(settings: Settings, code: str, output: Path) -> Slice:
         tables = [table.file_name for table in contract.tables]
         labels = [folder.VALUE_LABELS] if isinstance(source, QueriedSource) else []
         _refuse_foreign_files(output, tables + labels)
-        provenance = gather_provenance(source, contract, settings, os.cpu_count() or 1)
-        writer = SliceWriter(contract, provenance)
+        cores = os.cpu_count() or 1
+        provenance = gather_provenance(source, contract, settings, cores)
+        threads = 1 if isinstance(source, QueriedSource) else min(cores, 2)
+        writer = SliceWriter(contract, provenance, threads=threads)
         output.mkdir(parents=True, exist_ok=True)
         with scratch_folder(output, ".staging-") as staging:
             (block,) = source.blocks(contract, areas)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from rxdb_extractor.slices.assemble import arrow_schema, assemble
 from rxdb_extractor.slices.checks import checked_fields, validate_slice
 from rxdb_extractor.slices.folder import MANIFEST, REPORT, VALUE_LABELS
 from rxdb_extractor.slices.keys import Column, FileColumn, HeldColumn
-from rxdb_extractor.slices.parquet import Written, layout_for, schema_hash, write_parquet
+from rxdb_extractor.slices.parquet import Written, layout_for, one_ahead, schema_hash, write_parquet
 from rxdb_extractor.slices.provenance import checkpoint_identity
 from rxdb_extractor.source.interface import SMALL_ROWS, Block
 from rxdb_extractor.support.documents import Document, semantic_hash, to_json
@@ -60,7 +61,10 @@ class SliceWriter:
         contract: Contract,
         provenance: Document,
         count_records: Callable[[int], None] = lambda records: None,
+        threads: int = 1,
     ) -> None:
+        """With two threads, a large area's records are decoded while its files are written."""
+        self._threads = threads
         self._contract = contract
         self._count_records = count_records
         self._provenance = provenance
@@ -82,11 +86,11 @@ class SliceWriter:
             if max(counts) < min(SMALL_ROWS, table.batch_rows + 1):
                 schema = self._small[table].schema
                 batches = list(self._assembled(block, table, schema)) or [_empty(schema)]
-                rest = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
-                for area, count in zip(areas[:-1], counts, strict=False):
-                    area.held[table.entity], rest = rest.slice(0, count), rest.slice(count)
+                whole = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
                 # The last area takes all that is left, so that a surplus fails its count.
-                areas[-1].held[table.entity] = rest
+                edges = pairwise([0, *accumulate(counts[:-1]), None])
+                for area, (start, stop) in zip(areas, edges, strict=True):
+                    area.held[table.entity] = whole[start:stop]
         return areas
 
     def write(self, area: AreaRecords, expected_counts: Mapping[str, int], staging: Path) -> Slice:
@@ -103,8 +107,9 @@ class SliceWriter:
             return FileColumn(staging / tables[entity].file_name, name)
 
         rows = {entity: file.rows for entity, file in written.items()}
+        threads = self._threads if len(area.held) < len(tables) else 1
         report = validate_slice(
-            self._contract, written_column, rows, area.source_counts, expected_counts
+            self._contract, written_column, rows, area.source_counts, expected_counts, threads
         )
         hashes = {tables[entity].file_name: file.sha256 for entity, file in written.items()}
         manifest = self._manifest(area, written, expected_counts, report["status"])
@@ -137,7 +142,8 @@ class SliceWriter:
                     kept.append(_decoded(batch.column(name)))
                 yield batch
 
-        file = write_parquet(path, layout, batches())
+        in_parallel = self._threads > 1 and held is None
+        file = write_parquet(path, layout, one_ahead(batches()) if in_parallel else batches())
         return _WrittenTable(file, scopes, {n: pa.chunked_array(c) for n, c in chunks.items() if c})
 
     def _manifest(
