@@ -266,3 +266,11 @@ filelock.FileLock.acquire = acquire
     command = [sys.executable, "-m", "rxdb_extractor", "extract-many", database]
     result = run(command, cwd=tmp_path, env=starting_with(no_locks, tmp_path), expect=2)
     assert "a disk with no file locks" in result.error
+
+
+def test_partitions_that_share_a_scope_code_fail_the_run(database, root):
+    (path,) = root.glob(".checkpoints/town-02-*")
+    path.write_text(json.dumps(load(path) | {"scope_codes": ["01", "02"]}))
+    message = refusal("extract-many", database, "--output-root", root)
+    assert "Keys are not unique across the run: several partitions hold the TOWN 01." in message
+    assert not (root / "run-manifest.json").exists()

@@ -179,14 +179,18 @@ def test_a_manifest_cannot_have_files_outside_its_folder_deleted(tmp_path):
     call(*arguments)
     (tmp_path / "theirs.parquet").write_bytes(SECRET)
     path = tmp_path / "slice" / "dataset-manifest.json"
-    path.write_text(json.dumps({"entities": load(path)["entities"] | {"../theirs": {}}}))
-    assert call(*arguments).code == 0
+    manifest = load(path)
+    theirs = {"artifact": manifest["entities"]["ITEM"]["artifact"] | {"path": "../theirs.parquet"}}
+    manifest["entities"]["../theirs"] = theirs | {"expected_count": None}
+    path.write_text(json.dumps(manifest))
+    assert "shows that it is ours to replace" in call(*arguments).error
     assert (tmp_path / "theirs.parquet").read_bytes() == SECRET
 
 
 def test_a_report_with_half_a_character_is_printed_and_a_deep_one_refused(tmp_path):
     report = tmp_path / "validation.json"
-    report.write_text('{"status": "pass", "checks": [{"name": "\\ud800"}]}')
-    assert call("validate", report).json["checks"] == [{"name": "\ud800"}]
+    check = {"name": "\ud800", "passed": True, "observed": 1, "expected": 1}
+    report.write_text(json.dumps({"status": "pass", "checks": [check]}))
+    assert call("validate", report).json["checks"] == [check]
     report.write_text(f'{{"status": "pass", "checks": [], "x": {"[" * 600}{"]" * 600}}}')
     assert "32 levels of nesting" in call("validate", report).error

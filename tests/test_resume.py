@@ -64,12 +64,15 @@ def test_a_changed_profile_reruns_everything_and_removes_its_old_tables(demo, ow
     assert left_out == [{"entity": "PERSONA", "reason": "the profile does not list it"}]
 
 
-def test_changed_code_reruns_everything(demo, own_run, tmp_path):
+def test_only_code_that_can_change_a_slice_reruns_everything(demo, own_run, tmp_path):
     for name in ("workflow", "scripts", "profiles", "config", "envs"):
         shutil.copytree(REPOSITORY / name, tmp_path / "copy" / name)
     command = [sys.executable, "-m", "snakemake", "--cores", 1, "--config", "shard_size=20"]
     command += [f"database={demo}", f"output_root={own_run}"]
     stamps = slice_stamps(own_run)
+    for name in ("cli/options.py", "tables/quality.py", "pipeline/summary.py"):
+        with open(tmp_path / "copy/workflow/lib/rxdb_extractor" / name, "a") as source:
+            source.write("# changed\n")
     run(command, cwd=tmp_path / "copy")
     assert extracted_since(own_run, stamps) == []
     with open(tmp_path / "copy/workflow/lib/rxdb_extractor/support/arrays.py", "a") as source:

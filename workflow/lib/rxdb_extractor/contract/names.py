@@ -7,6 +7,7 @@ from rxdb_extractor.model.dictionary import Dictionary
 from rxdb_extractor.support.documents import semantic_hash
 
 _MAX_FOLDER_CODE = 100
+_UNSAFE = re.compile(r"[^A-Za-z0-9._-]+")
 
 
 class ColumnNames:
@@ -29,7 +30,7 @@ class ColumnNames:
 
 
 def sanitize(code: str) -> str:
-    return re.sub(r"[^A-Za-z0-9._-]+", "_", code)[:_MAX_FOLDER_CODE]
+    return _UNSAFE.sub("_", code)[:_MAX_FOLDER_CODE]
 
 
 def code_digest(code: str) -> str:

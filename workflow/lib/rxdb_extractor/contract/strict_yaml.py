@@ -7,9 +7,20 @@ from typing import Any
 import yaml
 
 from rxdb_extractor.support import limits
-from rxdb_extractor.support.errors import MALFORMED, RxdbError
+from rxdb_extractor.support.errors import RxdbError
 
 _PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,39})(\.[0-9]*)?|\.[0-9]+)")
+
+# PyYAML lets Python's own errors through, as for a date that does not exist.
+_UNREADABLE = (
+    yaml.YAMLError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
 
 
 class _Loader(yaml.CSafeLoader):
@@ -46,7 +57,7 @@ def parse_yaml(text: str, path: Path) -> Any:
         if "".join(text.split("\n", line)[line - 1 : line]).lstrip(" ").startswith("\t"):
             problem = "it is indented with a tab. Use blanks"
         raise RxdbError(f"{path}, line {line}: not usable YAML: {problem}.") from None
-    except (yaml.YAMLError, *MALFORMED) as error:
+    except _UNREADABLE as error:
         raise RxdbError(f"{path}: not usable YAML: {' '.join(str(error).split())}.") from None
     limits.check_nesting(document, path)
     return document

@@ -37,12 +37,14 @@ class StoredTable(Record, frozen=True):
 
 
 class Provenance(Record, frozen=True):
-    source_hash: str
-    profile_hash: str
-    schema_hash: str
-    runtime_hash: str
-    checkpoint_identity: str
-    encoding: str
+    """A slice of release 0.0.1 lacks some of these, and can still be compared or replaced."""
+
+    source_hash: str = ""
+    profile_hash: str = ""
+    schema_hash: str = ""
+    runtime_hash: str = ""
+    checkpoint_identity: str = ""
+    encoding: str = ""
 
 
 class SliceManifest(Record, frozen=True):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -56,11 +57,13 @@ def code_hash() -> str:
 
 
 @cache
-def _validator(schema_name: str) -> Callable[[object], object]:
+def _validator(schema_name: str, *, detailed: bool) -> Callable[[object], object]:
     import fastjsonschema
 
     schema = json.loads((BUNDLE / "workflow/schemas" / f"{schema_name}.schema.json").read_bytes())
-    validator: Callable[[object], object] = fastjsonschema.compile(schema, use_default=False)
+    validator: Callable[[object], object] = fastjsonschema.compile(
+        schema, use_default=False, detailed_exceptions=detailed
+    )
     return validator
 
 
@@ -68,8 +71,12 @@ def check_schema(document: object, schema_name: str, origin: str, remedy: str = 
     """Refuse a document that does not fit workflow/schemas/<schema_name>.schema.json."""
     from fastjsonschema import JsonSchemaValueException
 
+    # The validator that can explain a failure takes much longer to compile.
+    with suppress(JsonSchemaValueException):
+        _validator(schema_name, detailed=False)(document)
+        return
     try:
-        _validator(schema_name)(document)
+        _validator(schema_name, detailed=True)(document)
     except JsonSchemaValueException as error:
         problem = error.message.replace("data", schema_name, 1).removeprefix("config.")[:300]
         raise RxdbError(f"{origin}: {problem}. {remedy or _advice(error)}") from None

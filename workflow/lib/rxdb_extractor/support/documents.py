@@ -12,11 +12,12 @@ from rxdb_extractor.support.errors import RESTORE, RxdbError
 
 Document = dict[str, Any]
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
 
 def semantic_hash(document: object) -> str:
     """The hash of what a document says, however it is laid out."""
-    text = json.dumps(document, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return hashlib.sha256(_encode(text)).hexdigest()
+    return hashlib.sha256(_encode(_CANONICAL.encode(document))).hexdigest()
 
 
 def file_hash(path: Path | str) -> str:

@@ -10,9 +10,6 @@ class RxdbError(Exception):
 # OSError already names its file and cause, so it is reported in the same way.
 REPORTED_ERRORS = (RxdbError, OSError)
 
-# What code raises when a parsed document is not of the shape that it expects.
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
-
 RESTORE = "Restore it, or run again."
 
 

@@ -1,10 +1,15 @@
 """Map a function over many items, on the cores that were given and no more."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from multiprocessing.pool import Pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,13 +37,24 @@ def parallel_map(
     map_chunk = partial(_map_chunk, function, reads if size > 1 else None)
     if cores < 2 or len(items) < 2:
         return [result for chunk in chunks for result in map_chunk(chunk)]
-    import multiprocessing.pool
+    # Imported late, as most commands need no pool.
+    from multiprocessing.pool import ThreadPool
 
-    # A spawned worker inherits no lock, and ends when its parent dies.
-    spawn = multiprocessing.get_context("spawn")
     many = processes or len(items) >= _PROCESSES_PAY_FROM_ITEMS
-    with spawn.Pool(cores) if many else multiprocessing.pool.ThreadPool(cores) as pool:
+    with _process_pool(cores) if many else ThreadPool(cores) as pool:
         return [result for results in pool.map(map_chunk, chunks, 1) for result in results]
+
+
+def _process_pool(cores: int) -> "Pool":
+    """A spawned worker inherits no lock, and ends when its parent dies."""
+    import multiprocessing
+
+    # Each worker would import the main program again, which for Snakemake takes a second.
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        return multiprocessing.get_context("spawn").Pool(cores)
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _map_chunk(
