@@ -15,8 +15,9 @@ from rxdb_extractor.contract.partitions import list_partitions
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.interface import failed_queries
 from rxdb_extractor.source.opening import open_source
-from rxdb_extractor.support.documents import to_json
+from rxdb_extractor.support.documents import to_json, write_atomic
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.scratch import scratch_folder
 from rxdb_extractor.support.spreadsheet import as_text
 
 Inventory = dict[str, dict[str, int]]
@@ -41,7 +42,10 @@ def run(args: Namespace) -> int:
     if args.output:
         if args.output.exists():
             raise RxdbError(f"{args.output} exists. Remove it, or choose another --output.")
-        args.output.write_bytes(_render(inventory, args.output.suffix.lower()))
+        args.output.parent.mkdir(parents=True, exist_ok=True)
+        # Whole or not at all, as half an inventory would pass for a shorter one.
+        with scratch_folder(args.output.parent, ".rxdb-inventory-") as staging:
+            write_atomic(args.output, _render(inventory, args.output.suffix.lower()), staging)
     elif output.wants_summary(args):
         rows = [(code, *counts.values()) for code, counts in inventory.items()]
         output.print_summary(output.aligned(_header(inventory), rows))

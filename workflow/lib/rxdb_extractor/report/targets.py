@@ -2,13 +2,13 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.targets import Target
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.scratch import scratch_folder
 
 # How our files begin. This tells them from a user's in a root that has no ledger for them: one
 # that was copied without its hidden files, or written by release 0.1.0.
@@ -52,10 +52,10 @@ class _Description(Target):
         if self.is_current():
             return False
         (self.folder / layout.TARGETS).mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.folder / layout.TARGETS) as staging:
-            write(*(Path(staging, name) for name in self._files))
+        with scratch_folder(self.folder / layout.TARGETS, "unfinished-") as staging:
+            write(*(staging / name for name in self._files))
             for name in self._files:
-                os.replace(Path(staging, name), self.folder / name)
+                os.replace(staging / name, self.folder / name)
         self.record(self._files)
         return True
 

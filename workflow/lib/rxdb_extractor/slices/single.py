@@ -35,7 +35,7 @@ def extract_slice(settings: Settings, code: str, output: Path) -> Slice:
         threads = 1 if isinstance(source, QueriedSource) else min(cores, 2)
         writer = SliceWriter(contract, provenance, threads=threads)
         output.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(output, ".staging-") as staging:
+        with scratch_folder(output, ".rxdb-extract-") as staging:
             (block,) = source.blocks(contract, areas)
             result = writer.write(writer.read(block)[0], {}, staging)
             check_stamps(stamps)
