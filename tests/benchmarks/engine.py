@@ -15,6 +15,7 @@ import subprocess
 import tempfile
 import time
 import timeit
+from collections import Counter
 from contextlib import chdir, closing, suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -90,17 +91,19 @@ def time_ways(database, ways, widths, folder):
 
 
 def peak_mb(command):
-    """The peak of the sum over a command's processes. The stand-in's Python is no engine's size."""
-    peak = 0
+    """The peak of the sum over a command's processes: of ours, and with the stand-in's Python."""
+    ours = total = 0
     with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                ours = [p for p in family if Path(p.cmdline()[1]).parent.name != "standin"]
-                peak = max(peak, sum(member.memory_info().rss for member in ours))
-            time.sleep(0.01)
+                sizes = Counter()
+                for member in (process, *process.children(recursive=True)):
+                    is_ours = "standin" not in "".join(member.cmdline()[1:2])
+                    sizes[is_ours] += member.memory_info().rss
+                ours, total = max(ours, sizes[True]), max(total, sizes.total())
+            time.sleep(0.02)
     assert process.returncode == 0
-    return peak >> 20
+    return ours >> 20, total >> 20
 
 
 def measure_memory(database, ways, widths, persons, folder):
@@ -109,7 +112,8 @@ def measure_memory(database, ways, widths, persons, folder):
     offsets = np.fromfile(pointers, "<u4")
     offsets[1:] = np.maximum(offsets[1:], min(round(persons / 2.56), offsets[-1]))
     offsets.tofile(pointers)
-    print("| Way | Batch width | Persons | Peak MB | Requested MB |\n|---|--:|--:|--:|--:|")
+    print("| Way | Batch width | Persons | Our MB | With the stand-in | Requested |")
+    print("|---|--:|--:|--:|--:|--:|")
     for (way, options), width in itertools.product(ways.items(), widths):
         settings = Settings(str(database), batch_width=width, **options)
         with closing(EngineSource(settings)) as source:
@@ -121,10 +125,10 @@ def measure_memory(database, ways, widths, persons, folder):
             for key, it in options.items()
         ]
         flags += ["--selection-code", code, "--batch-width", width, "--output", folder / "slice"]
-        peak = peak_mb([*RXDB, "extract", database, *flags])
+        ours, total = peak_mb([*RXDB, "extract", database, *flags])
         manifest = json.loads((folder / "slice" / "dataset-manifest.json").read_bytes())
         rows = manifest["entities"]["PERSONA"]["artifact"]["rows"]
-        print(f"| {way} | {width} | {rows:,} | {peak} | {requested} |")
+        print(f"| {way} | {width} | {rows:,} | {ours} | {total} | {requested} |")
 
 
 def main():
