@@ -47,7 +47,7 @@ def execute_record_plan(request):
         labels, table = behaviour.run(request["database"], plan["spc"])
     except CompileError as error:
         # The R wrapper prints the engine's message, and gives the bridge no table.
-        print(f"E1001: {error}", file=sys.stderr, flush=True)
+        print(f"E1001: line {error.line}:1 {error}", file=sys.stderr, flush=True)
         if not behaviour.OPTIONS.get("no_output"):
             raise RxdbError("the program gave no table") from None
         labels, table = [{} for _ in fields], []

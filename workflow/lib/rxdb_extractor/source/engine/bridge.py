@@ -18,6 +18,9 @@ from rxdb_extractor.source.engine.spc import Program
 from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.errors import RxdbError
 
+# The R wrapper prints a compile error as "E1001: line 2:1 …".
+_COMPILE_ERROR = re.compile(r"line \d+:\d+|error|exception", re.IGNORECASE)
+
 
 class _Result(msgspec.Struct):
     """The result of `execute_record_plan`. Its rows stay text until their fields are known."""
@@ -37,7 +40,6 @@ class _Reply(msgspec.Struct):
 
 class Bridge(Connection):
     kind = "bridge"
-    bytes_per_value = 100
 
     def __init__(self, settings: Settings, folder: Path | None) -> None:
         words, persistent = settings.bridge_command, settings.persistent_bridge
@@ -66,7 +68,7 @@ class Bridge(Connection):
                     result["count_field"],
                 )
         # After a compile error, the R wrapper gives no table and only prints the reason.
-        if self._process and re.search(r"error|\bE\d{3}", self._process.message(), re.IGNORECASE):
+        if self._process and _COMPILE_ERROR.search(self._process.message()):
             raise RxdbError("the engine gave no table.")
         nothing: list[list[Any]] = [[] for _ in fields]
         return RawTable(nothing, nothing, nothing, [])

@@ -33,7 +33,6 @@ _R_LIBRARIES = (
 
 class Library(Connection):
     kind = "library"
-    bytes_per_value = 100
 
     def __init__(self, settings: Settings, folder: Path, encoding: str) -> None:
         server = [sys.executable, "-P", "-m", f"{__package__}.library_server"]
@@ -77,7 +76,7 @@ def find_library(settings: Settings) -> Path:
     named = (os.environ.get(variable, "").split(os.pathsep) for variable in _R_LIBRARY_VARIABLES)
     patterns = [glob.escape(folder) for folders in named for folder in folders if folder]
     for pattern in (*patterns, *map(os.path.expandvars, _R_LIBRARIES)):
-        inside = f"{os.path.expanduser(pattern)}/redatamx/redengine/**/*redengine*"
+        inside = f"{os.path.expanduser(pattern)}/redatamx/redengine/**/libredengine*"
         paths = map(Path, glob.glob(inside, recursive=True))
         if found := [path for path in paths if path.suffix in (".so", ".dylib", ".dll")]:
             return max(found, key=lambda p: list(map(int, re.findall(r"\d+", p.name)))).absolute()

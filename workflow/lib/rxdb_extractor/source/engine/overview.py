@@ -17,12 +17,10 @@ _AFTER_ANY_CODE = "\U0010ffff"
 class Overview:
     """`answers` holds the engine's reply to each national query. It holds areas, and no record."""
 
-    def __init__(
-        self, national: NationalQueries, contract: Contract, answers: Document, bytes_per_value: int
-    ) -> None:
+    def __init__(self, national: NationalQueries, contract: Contract, answers: Document) -> None:
         self._national = national
         self._contract = contract
-        self._memory = MemoryEstimate(contract, bytes_per_value)
+        self._memory = MemoryEstimate(contract)
         self.answers = answers
 
     def ask_all(self) -> list[str]:

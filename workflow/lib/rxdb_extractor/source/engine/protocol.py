@@ -42,8 +42,6 @@ class Connection(ABC):
     """A way to the engine. Its process starts on demand, and again after any failure."""
 
     kind: str
-    # The memory that one value of a table takes while it is received, margins included.
-    bytes_per_value: int
 
     def __init__(self, database: Path, command: Command, *, persistent: bool) -> None:
         self.transport = "persistent-json-lines" if persistent else "one-shot-json"

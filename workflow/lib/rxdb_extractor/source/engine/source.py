@@ -73,7 +73,11 @@ class EngineSource:
     def _connect(self, stack: ExitStack) -> Connection:
         # The engine writes logs into its working directory. Except on Windows, it also looks there
         # for a classic database's files, by lower-case name.
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxdb-engine-")))
+        folder = Path(
+            stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="rxdb-engine-", ignore_cleanup_errors=True)
+            )
+        )
         needs_links = self._classic and os.name == "posix"
         linked = {path.name.lower(): path for path in self.files()} if needs_links else {}
         for name, path in linked.items():
@@ -167,7 +171,7 @@ class EngineSource:
 
         self._contract, self._answers = contract, answers or {}
         self._national = self._national_queries(contract.identity_scope, contract.area_tables)
-        return Overview(self._national, contract, self._answers, self._engine.bytes_per_value)
+        return Overview(self._national, contract, self._answers)
 
     def failed_queries(self) -> list[str]:
         return self._national.failures if self._national else []
