@@ -155,6 +155,14 @@ def test_a_table_that_would_mislead_says_so(demo, flags, note):
     assert note in call("tabulate", demo, "PERSONA", *flags).stderr
 
 
+def test_a_category_that_reads_as_no_answer_is_pointed_out(tmp_path):
+    variable = Var("N", [1, 2, 3, 9], labels={1: "Urbano", 2: "Rural", 3: "Mixto", 9: "Ignorado"})
+    database = build(tmp_path / "db.dicx", town(variable))
+    result = call("tabulate", database, "ITEM", "--by", "N", "--percent", "total")
+    assert result.stdout.split()[-1] == "9,Ignorado,1,25"
+    assert "add the condition N!=9" in result.stderr
+
+
 def test_a_sound_table_has_no_such_note(demo, survey):
     assert call("tabulate", demo, "PERSONA", "--by", "XFRAC,IDRADIO,IDPROV").stderr == ""
     # 7 is outside the range, and a record has it.

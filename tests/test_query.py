@@ -267,3 +267,11 @@ def test_row_groups_need_not_match_the_batches(world, sizes, tmp_path):
         pq.write_table(read_file(path), path, row_group_size=41)
     rows = open_run(root).table("PERSON", ["XBLOCK", "KIND", "AGE"]).to_pylist()
     assert rows == [{name: person[name] for name in rows[0]} for person in persons]
+
+
+def test_an_open_run_notices_a_file_that_changes(own_survey_run):
+    census, path = open_run(own_survey_run), own_survey_run / "town=01" / "person.parquet"
+    assert census.table("PERSON", "AGE").num_rows == 7
+    pq.write_table(read_file(path).slice(0, 1), path)
+    with pytest.raises(RxdbError, match="it has 1 rows, and should have 4"):
+        census.table("PERSON", "AGE")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rxdb_extractor.query.store import Store
 from rxdb_extractor.settings import Settings
+from rxdb_extractor.source.locate import locate_dictionary, split_zip
 from rxdb_extractor.stored import layout
 from rxdb_extractor.support.errors import RxdbError
 
@@ -13,6 +14,10 @@ from rxdb_extractor.support.errors import RxdbError
 def open_store(settings: Settings) -> Store:
     """`settings.database` names either. The other settings say how to read a database."""
     path = Path(settings.database)
+    if not path.exists() and not split_zip(path):
+        raise RxdbError(
+            f"{path}: no such file or folder. Give the output root of a finished run, or a database."
+        )
     if not any((path / name).exists() for name in (layout.RUN_MANIFEST, layout.OWNER)):
         return open_database_store(settings)
     if settings.profile or settings.encoding:
@@ -31,7 +36,6 @@ def open_run_store(root: Path) -> Store:
 
 def open_database_store(settings: Settings) -> Store:
     from rxdb_extractor.query.database_store import DatabaseStore
-    from rxdb_extractor.source.locate import locate_dictionary
     from rxdb_extractor.source.native.source import NativeSource
 
     path = locate_dictionary(settings)

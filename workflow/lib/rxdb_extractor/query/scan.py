@@ -132,11 +132,11 @@ class Query:
 
 
 def _cut(start: int, stop: int, seams: Numbers, size: int) -> Iterator[Span]:
-    """Spans of at most `size` rows, which end at a seam where there is one."""
+    """Spans of about `size` rows. Each ends at a seam, if one lies within twice that."""
     while start < stop:
-        end = min(start + size, stop)
-        last = np.searchsorted(seams, end, "right") - 1
-        if end < stop and last >= 0 and seams[last] > start:
-            end = int(seams[last])
+        end = start + size
+        place = int(np.searchsorted(seams, end, "right"))
+        near = [n for n in seams[max(0, place - 1) : place + 1].tolist() if start < n < end + size]
+        end = min(near[0] if near and end < stop else end, stop)
         yield start, end
         start = end

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from rxdb_extractor.model.meanings import no_answer_codes
 from rxdb_extractor.model.tables import Table
 from rxdb_extractor.query.catalog import Catalog
 from rxdb_extractor.query.columns import Column
@@ -98,6 +99,7 @@ class Tabulation:
             base = "the total" if request.percent == "total" else f"each {request.percent}"
             base = base if len(self._headings) > 1 else "the total"
             notes.append(f"Percentages are of {base}, and of the answers only: {others}.")
+            notes += self._categories_of_no_answer()
         if request.mean:
             notes.append(f"Means are of the answers only: {others}.")
         if self._min_cell > 1:
@@ -124,6 +126,18 @@ class Tabulation:
         if not self._query.store.complete:
             cautions.append("PARTIAL: this run holds only some of the source's areas.")
         return cautions
+
+    def _categories_of_no_answer(self) -> Iterator[str]:
+        """A category such as "Ignorado" is in the percentages, like any other."""
+        tested = {own.column for own in self._query.conditions if isinstance(own, Condition)}
+        for column in (heading.column for heading in self._headings):
+            if column.is_categorical and column.stored and column not in tested:
+                found = no_answer_codes(column.stored.variable, column.stored.states)
+                if codes := [f"{n:f}" for n in found if n not in column.stored.no_answer_codes]:
+                    yield (
+                        f"Every category of {column.name} counts as an answer. To leave out those "
+                        f"that read as none, add the condition {column.name}!={','.join(codes)}."
+                    )
 
     def _without_weight(self) -> int | None:
         # The rest of a table that was cut off still counts.
