@@ -22,4 +22,5 @@ bridge:
 persistent_bridge:
 bridge_timeout:
 
+study:
 export:

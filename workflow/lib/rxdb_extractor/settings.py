@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ _PATH_SETTINGS = (
     *("database", "output_root", "unpack_root"),
     *("profile", "partitions", "controls", "engine_library"),
 )
+# At the start of a path in a config file, this stands for that file's folder.
+CONFIG_FOLDER = "<config>"
 
 
 class Settings(NamedTuple):
@@ -34,6 +36,7 @@ class Settings(NamedTuple):
     bridge: str | None = None
     persistent_bridge: bool = False
     bridge_timeout: float = 120
+    study: dict[str, Any] | None = None
     export: dict[str, Any] | None = None
 
     @property
@@ -71,6 +74,18 @@ def settings_from_config(config: Mapping[str, Any], origin: str = "config") -> S
     given = {key: _plain(key, value) for key, value in config.items() if value is not None}
     check_schema(given, "config", origin)
     return Settings(**given)
+
+
+def with_config_folders(config: Mapping[str, Any], files: Sequence[Path]) -> dict[str, Any]:
+    """The config, with CONFIG_FOLDER replaced by the folder of the file that has the path."""
+    resolved = dict(config)
+    for key in _PATH_SETTINGS:
+        start, _, name = str(config.get(key)).partition("/")
+        if start == CONFIG_FOLDER:
+            for file in files:
+                if config[key].encode() in file.read_bytes():
+                    resolved[key] = str(file.parent / name)
+    return resolved
 
 
 def _plain(key: str, value: object) -> Any:

@@ -14,7 +14,7 @@ _RUN_SETTINGS = ("partitions", "limit", "shard_size", "source_hash", "controls",
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_database(parser, "output_root", *CONTRACT_SETTINGS, *_RUN_SETTINGS)
+    add_database(parser, "output_root", *CONTRACT_SETTINGS, *_RUN_SETTINGS, "study")
     parser.add_argument(
         "--no-resume", dest="resume", action="store_false", help="extract everything again"
     )

@@ -24,6 +24,19 @@ def positive_number(text: str) -> float:
     return float(text)
 
 
+def mapping(text: str) -> Any:
+    """YAML, as after Snakemake's `--config`: every value stays text."""
+    import yaml
+
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        raise ArgumentTypeError(
+            'write it as {key: value, key: value}, with "quotes" around a value that holds '
+            "a comma, a colon or a bracket"
+        ) from None
+
+
 def _flag(metavar: str, summary: str, kind: Any = str) -> dict[str, Any]:
     return {"metavar": metavar, "help": summary, "type": kind}
 
@@ -43,6 +56,9 @@ _FLAGS = {
         "action": "store_true",
         "help": "leave out the variables whose files are absent or short",
     },
+    "study": _flag(
+        "KEYS", "what to cite, as '{title: Census, producer: INE, year: 2022}'", mapping
+    ),
     "batch_width": _flag("N", "variables in one engine query (default: 5)", positive_int),
     "engine_library": _flag("FILE", "the RedEngine library (default: that of redatamx)"),
     "bridge": _flag("CMD", "reach the engine through this protocol-1 bridge"),

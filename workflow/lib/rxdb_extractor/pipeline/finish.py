@@ -10,6 +10,7 @@ from rxdb_extractor.model.tables import Contract
 from rxdb_extractor.pipeline import coverage, engine_runs
 from rxdb_extractor.pipeline.job import FINISH_JOB, Job, spec_path, start_job
 from rxdb_extractor.pipeline.journal import Tally
+from rxdb_extractor.pipeline.recipe import differences, recipe_files
 from rxdb_extractor.pipeline.root_files import RootFiles
 from rxdb_extractor.slices.folder import VALUE_LABELS
 from rxdb_extractor.slices.provenance import checkpoint_identity
@@ -18,7 +19,7 @@ from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.areas import write_area_table
 from rxdb_extractor.stored.checkpoint import Checkpoint
 from rxdb_extractor.stored.checksums import checksums, fingerprint
-from rxdb_extractor.stored.citation import citation
+from rxdb_extractor.stored.citation import citation_markdown
 from rxdb_extractor.stored.codebook import to_codebook
 from rxdb_extractor.stored.codebook_tables import codebook_tables
 from rxdb_extractor.stored.manifest import RUN_MANIFEST_VERSION, RunManifest
@@ -63,7 +64,7 @@ def finish_run(root: Path, cores: int) -> None:
         for name, content in codebook_tables(codebook).items():
             files.write(f"{layout.CODEBOOK_TABLES}/{name}.parquet", content)
         manifest["controls"] = _check_controls(job, contract, manifest, files, cores)
-        files.write(layout.CITATION, citation(contract, manifest).encode())
+        _write_citation(job, contract, manifest, files)
         files.write(layout.CHECKSUMS, checksums(folders, checkpoints, files.hashes))
         files.remove_earlier()
         manifest["files"] = dict(files.hashes)
@@ -136,6 +137,21 @@ def _describe_run(
     }
 
 
+def _run_so_far(job: Job, contract: Contract, manifest: Document, files: RootFiles) -> StoredRun:
+    so_far = to_record(manifest | {"files": files.hashes}, RunManifest, layout.RUN_MANIFEST)
+    return StoredRun(job.root, so_far, contract)
+
+
+def _write_citation(job: Job, contract: Contract, manifest: Document, files: RootFiles) -> None:
+    """With the recipe, which the manifest then need not repeat."""
+    recipe = manifest.pop("recipe")
+    for name, content in recipe_files(job.settings, recipe):
+        files.write(name, content)
+    manifest["differences"] = differences(job.source, job.settings, recipe["config"])
+    run = _run_so_far(job, contract, manifest, files)
+    files.write(layout.CITATION, citation_markdown(run).encode())
+
+
 def _check_controls(
     job: Job, contract: Contract, manifest: Document, files: RootFiles, cores: int
 ) -> Document | None:
@@ -146,9 +162,7 @@ def _check_controls(
     from rxdb_extractor.tables.controls_file import read_controls
 
     controls = read_controls(Path(job.settings.controls), contract, job.source.area_codes)
-    so_far = to_record(manifest | {"files": files.hashes}, RunManifest, layout.RUN_MANIFEST)
-    run = StoredRun(job.root, so_far, contract)
-    judged = judge_controls(run, controls, cores)
+    judged = judge_controls(_run_so_far(job, contract, manifest, files), controls, cores)
     files.write(layout.CONTROLS, to_json(judged))
     if judged["failed"]:
         raise RxdbError(

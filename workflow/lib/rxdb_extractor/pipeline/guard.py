@@ -1,6 +1,5 @@
 """Refuse, before anything is written, a command that would cost what an output root holds."""
 
-import os
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.partitions import Partition
 from rxdb_extractor.model.tables import Contract
+from rxdb_extractor.pipeline.recipe import recipe_names
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices.evidence import SliceManifest
 from rxdb_extractor.slices.folder import MANIFEST
@@ -17,7 +17,13 @@ from rxdb_extractor.source.interface import Source
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.codebook import read_codebook
 from rxdb_extractor.stored.manifest import SettingValue
-from rxdb_extractor.stored.owner import Owner, read_manifest, read_owner, settings_to_remember
+from rxdb_extractor.stored.owner import (
+    Owner,
+    is_same_source,
+    read_manifest,
+    read_owner,
+    settings_to_remember,
+)
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
 from rxdb_extractor.support.records import read_if_sound
 from rxdb_extractor.verify.findings import Findings
@@ -90,9 +96,7 @@ def find_conflict(held: Owner, wanted: Owner, root: Path, omitted: Iterable[str]
             f"{root} holds {held.database_name} by {held.selection_entity}, and this run is of "
             f"{wanted.database_name} by {wanted.selection_entity}. {elsewhere}"
         )
-    # A source that moved has its hash, and one that was corrected has its path.
-    paths = {os.path.realpath(owner.database or "") for owner in (held, wanted)}
-    if held.source_hash not in (None, wanted.source_hash) and len(paths) > 1:
+    if not is_same_source(held, wanted):
         return (
             f"{root} holds {held.database}, and {wanted.database} is another database. {elsewhere}"
         )
@@ -124,6 +128,7 @@ def refuse_foreign_files(settings: Settings, contract: Contract, held: Owner | N
         *(layout.CODEBOOK, layout.CODEBOOK_TABLES, layout.CHECKSUMS, layout.CITATION),
         *(layout.area_path(table.entity) for table in contract.area_tables),
         *([layout.CONTROLS] if settings.controls else []),
+        *recipe_names(settings),
     ]
     if held is None:
         folders = layout.partition_folders(root, contract.selection_entity)

@@ -16,6 +16,7 @@ from rxdb_extractor.pipeline.job import FINISH_JOB, RunContext, spec_path, write
 from rxdb_extractor.pipeline.journal import Tally
 from rxdb_extractor.pipeline.plan import Goal, Plan
 from rxdb_extractor.pipeline.progress import Progress
+from rxdb_extractor.pipeline.recipe import recipe_names
 from rxdb_extractor.pipeline.summary import summarize_run
 from rxdb_extractor.pipeline.workspace import Workspace
 from rxdb_extractor.settings import Settings
@@ -111,7 +112,9 @@ class JobPlanner:
             raise RxdbError(f"Another run wrote to {root} while this one was planned. Run again.")
         if plan.held and plan.replaces_held:
             workspace.open(plan.held)
-            owner = replace(owner, files=workspace.remove_run(plan.held, ()).files)
+            # This command may be reading the root's own recipe, which the last job replaces.
+            left = workspace.remove_run(plan.held, (), keep=recipe_names(plan.settings))
+            owner = replace(owner, files=left.files)
         workspace.open(owner)
         settings = plan.settings._replace(encoding=plan.provenance["encoding"] or None)._asdict()
         staging = workspace.staging.relative_to(root).as_posix()

@@ -5,10 +5,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.derive import default_cut, identity_scope
 from rxdb_extractor.contract.partitions import Partition, list_partitions
 from rxdb_extractor.pipeline import guard
+from rxdb_extractor.pipeline.recipe import plan_recipe
 from rxdb_extractor.pipeline.shards import estimate_seconds
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices.provenance import checkpoint_identity, gather_provenance
@@ -16,7 +19,7 @@ from rxdb_extractor.source.fingerprint import take_stamps
 from rxdb_extractor.source.interface import QueriedSource, Source, quick_row_count
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.ours import is_unchanged
-from rxdb_extractor.stored.owner import Owner, settings_to_remember
+from rxdb_extractor.stored.owner import Owner, choose_study, settings_to_remember
 from rxdb_extractor.support.bundle import code_hash
 from rxdb_extractor.support.documents import (
     Document,
@@ -105,7 +108,7 @@ class Plan:
             folders = layout.partition_folders(self.root, entity)
             if len(folders) == quick_row_count(self._source, entity):
                 del remembered["partitions"]
-        return Owner(
+        owner = Owner(
             self.contract.dictionary.file_name,
             entity,
             self.settings.database,
@@ -113,6 +116,9 @@ class Plan:
             remembered,
             held.files if held else {},
         )
+        study, notes = choose_study(held, owner, self.settings)
+        self.notes += notes
+        return replace(owner, study=study)
 
     def _check_conflict(self, settings: Settings, goal: Goal) -> bool:
         """Whether this run replaces another data set, which only `resume=false` may do."""
@@ -194,7 +200,7 @@ class Plan:
     @cached_property
     def request(self) -> Document:
         """What the run manifest says of this run's inputs."""
-        settings = self.settings
+        settings, study = self.settings, self.owner.study
         listed = {partition.folder for partition in self.partitions}
         present = layout.partition_folders(self.root, self.contract.selection_entity)
         request = {
@@ -205,6 +211,8 @@ class Plan:
             "controls_file_sha256": settings.controls and file_hash(settings.controls),
             "unlisted_partitions": [name for name in present if name not in listed],
             "settings": self.owner.settings,
+            "study": study.to_document(),
+            "recipe": plan_recipe(settings, self.contract, self.provenance["source_hash"], study),
         }
         identity = semantic_hash([request, self._provenance_hash, code_hash(), self.partitions])
         return request | {"run_identity": identity}

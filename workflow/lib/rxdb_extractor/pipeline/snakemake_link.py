@@ -25,7 +25,7 @@ from rxdb_extractor.pipeline.job_planner import (
 from rxdb_extractor.pipeline.plan import Goal
 from rxdb_extractor.pipeline.screen import Screen
 from rxdb_extractor.pipeline.snakemake_fixes import check_root_path, mend_snakemake
-from rxdb_extractor.settings import settings_from_config
+from rxdb_extractor.settings import settings_from_config, with_config_folders
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.targets import Target
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
@@ -50,8 +50,9 @@ class WorkflowLink:
         self.screen = Screen(workflow, self._is_ours)
         links.append(self)
         mend_snakemake(self._is_ours)
+        files = [Path(name) for name in workflow.configfiles]
         try:
-            self.settings = settings_from_config(config)
+            self.settings = settings_from_config(with_config_folders(config, files))
             check_root_path(self.settings.root)
         except RxdbError as error:
             self._refuse(error)

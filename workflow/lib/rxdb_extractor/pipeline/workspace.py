@@ -73,12 +73,12 @@ class Workspace:
             folder.clear(path, tables if (path / folder.MANIFEST).exists() else (), self.staging)
             remove_if_empty(path)
 
-    def remove_run(self, held: Owner, tables: Sequence[str]) -> Owner:
+    def remove_run(self, held: Owner, tables: Sequence[str], keep: Sequence[str] = ()) -> Owner:
         """Remove all that we wrote of a data set. Gives its record, with any file that stays."""
         root, files = self._root, held.files or {}
         self.withdraw_manifest(outdated=True)
         self.remove_partitions(layout.partition_folders(root, held.selection_entity), tables)
-        remove_unchanged(root, files)
+        remove_unchanged(root, {name: h for name, h in files.items() if name not in keep})
         for name in (layout.CHECKPOINTS, layout.IDENTITIES):
             shutil.rmtree(root / name, ignore_errors=True)
         return replace(held, files={n: h for n, h in files.items() if (root / n).exists()})

@@ -12,6 +12,8 @@ CHECKSUMS = "SHA256SUMS"
 CITATION = "CITATION.md"
 CONTROLS = "controls.json"
 AREAS = "areas"
+RECIPE = "recipe"
+RECIPE_CONFIG = f"{RECIPE}/config.yaml"
 # Present only while the run passes.
 PASS_FILES = (RUN_MANIFEST, CHECKSUMS, CITATION)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, field
 
 from rxdb_extractor.model.findings import Finding
+from rxdb_extractor.model.study import Study
 from rxdb_extractor.support.records import Count, Record
 
 RUN_MANIFEST_VERSION = "1"
@@ -76,6 +77,9 @@ class RunManifest(Record, frozen=True):
     findings: list[Finding] | None = None
     controls: dict[str, Count] | None = None
     settings: dict[str, SettingValue] | None = None
+    study: Study = field(default_factory=Study)
+    # From a run with no settings, in sentences.
+    differences: list[str] | None = None
 
     def __post_init__(self) -> None:
         folders = Counter(partition.folder for partition in self.partitions)

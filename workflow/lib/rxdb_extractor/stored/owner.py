@@ -1,7 +1,11 @@
 """What an output root remembers: its source, its cut, its settings and the files that we wrote."""
 
+import os
 from pathlib import Path
 
+from msgspec import field
+
+from rxdb_extractor.model.study import Study
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.manifest import RunManifest, SettingValue, check_inside
@@ -9,12 +13,12 @@ from rxdb_extractor.support.documents import to_json, write_atomic
 from rxdb_extractor.support.limits import MAX_JSON_BYTES
 from rxdb_extractor.support.records import Record, read_if_sound
 
-# The source and the cut have fields of their own, and the others leave no trace in the data.
-# Any setting that is not named here is remembered.
+# The source, the cut and the study have fields of their own, and the others leave no trace in the
+# data. Any setting that is not named here is remembered.
 _NOT_REMEMBERED = (
     *("database", "selection_entity"),
     *("output_root", "unpack_root", "shard_size", "resume", "source_hash", "bridge_timeout"),
-    "export",
+    *("study", "export"),
 )
 
 
@@ -31,6 +35,7 @@ class Owner(Record, frozen=True):
     source_hash: str | None = None
     settings: dict[str, SettingValue] | None = None
     files: dict[str, str] | None = None
+    study: Study = field(default_factory=Study)
 
     def __post_init__(self) -> None:
         check_inside(*self.files or ())
@@ -43,6 +48,21 @@ def settings_to_remember(settings: Settings) -> dict[str, SettingValue]:
         for key, value in settings._asdict().items()
         if key not in _NOT_REMEMBERED and value != Settings._field_defaults[key]
     }
+
+
+def is_same_source(held: Owner, wanted: Owner) -> bool:
+    """A source that moved has its hash, and one that was corrected has its path."""
+    paths = {os.path.realpath(owner.database or "") for owner in (held, wanted)}
+    return held.source_hash in (None, wanted.source_hash) or len(paths) == 1
+
+
+def choose_study(held: Owner | None, wanted: Owner, settings: Settings) -> tuple[Study, list[str]]:
+    """The study that was given, or else the root's. The notes say what is kept or dropped."""
+    study, earlier = Study.from_setting(settings.study), held.study.to_document() if held else {}
+    if held and earlier and settings.study is None and is_same_source(held, wanted):
+        return held.study, ["Keeping this root's study."]
+    dropped = ", ".join(key for key in earlier if not getattr(study, key))
+    return study, [f"This root's study no longer has: {dropped}."] if dropped else []
 
 
 def read_manifest(root: Path) -> RunManifest | None:
@@ -62,6 +82,7 @@ def read_owner(root: Path) -> Owner | None:
         manifest.source_hash,
         manifest.settings,
         manifest.files,
+        manifest.study,
     )
 
 

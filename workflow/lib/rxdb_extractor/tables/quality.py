@@ -80,7 +80,7 @@ def _classify_all(columns: list[Column], batch: Batch) -> list[Cells]:
 def _classify(column: Column, cells: Cells) -> Cells:
     """Fold each value into its class and, if it is valid, its category or its leading digits."""
     (key,) = cells.keys
-    classes = _classes_of(column, key)
+    classes = classes_of(column, key)
     buckets = np.zeros(cells.length)
     if not column.is_text:
         buckets[classes == 0] = raw_numbers(key.values)[classes == 0]
@@ -96,7 +96,7 @@ def _classify(column: Column, cells: Cells) -> Cells:
     return folded.merged() if has_many else folded
 
 
-def _classes_of(column: Column, key: Key) -> Numbers:
+def classes_of(column: Column, key: Key) -> Numbers:
     """Each value's place in CLASSES. A later rule overrides an earlier one."""
     classes = np.zeros(len(key.states), np.int32)
     if column.is_categorical:
