@@ -17,6 +17,6 @@ dependencies:
       - pandas==3.1.2
       - psutil==7.2.2
       - pyarrow==27.0.0
-      - pyreadstat==1.3.9
       - pyyaml==6.0.5
+      - readstat-arrow==2026.10.20.0
       - tqdm==4.70.2

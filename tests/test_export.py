@@ -11,16 +11,21 @@ import pyreadstat
 import pytest
 
 from support.commands import refusal, rxdb, snakemake
-from support.databases import Var, build, text, town
+from support.contained import call
+from support.databases import build, text, town
 from support.outputs import read_entity
 
 
 def export(root, file_format, output, *flags):
-    return rxdb("export", root, "--format", file_format, "--output", output, *flags).json
+    done = call("export", root, "--format", file_format, "--output", output, *flags)
+    assert done.code == 0, done.text
+    return done.json
 
 
 def files_in(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
+    """Apart from the codebook and the manifest."""
+    names = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
+    return sorted(names - {"codebook.json", "export-manifest.json"})
 
 
 def test_parquet_opens_in_any_reader_with_no_options(demo_run, tmp_path):
@@ -74,7 +79,7 @@ def test_stata_keeps_labels_and_both_states(survey_run, tmp_path):
     assert variables["JOB"].startswith("Job <script>")
     job_labels = next(labels for name, labels in values.items() if name.startswith("JOB"))
     assert list(job_labels.values()) == [
-        *("Farmer", "Other", "Other", "=1+1", "<b>Peón</b>", "Not applicable", "Missing")
+        *("Farmer", "Other (2)", "Other (3)", "=1+1", "<b>Peón</b>", "Not applicable", "Missing")
     ]
 
 
@@ -86,20 +91,6 @@ def test_spss_keeps_labels_and_both_states(survey_run, tmp_path):
     labels = described.variable_value_labels["JOB"]
     assert (labels[6], labels[8], labels[9]) == ("<b>Peón</b>", "Not applicable", "Missing")
     assert sum(map(math.isnan, pyreadstat.read_sav(tmp_path / "person.sav")[0]["JOB"])) == 2
-
-
-@pytest.mark.parametrize("file_format", ["dta", "sav"])
-def test_names_become_legal_without_collisions(tmp_path, file_format):
-    names = ["A-B", "A_B", "2ND", "in", "WITH", "L" * 70 + "1", "L" * 70 + "2", "AÑO"]
-    variables = [Var(name, [n], labels={n: name, 99: "x"}) for n, name in enumerate(names)]
-    database = build(tmp_path / "db" / "db.dicx", town(*variables))
-    rxdb("extract-many", database, "--output-root", tmp_path / "run")
-    renamed = export(tmp_path / "run", file_format, tmp_path)["entities"]["ITEM"]["renamed"]
-    frame, described = getattr(pyreadstat, f"read_{file_format}")(tmp_path / f"item.{file_format}")
-    assert "A_B" not in renamed
-    for number, name in enumerate(names):
-        assert frame[renamed.get(name, name)].tolist() == [number]
-        assert described.variable_value_labels[renamed.get(name, name)][number] == name
 
 
 @pytest.mark.parametrize("file_format", ["parquet", "csv", "dta", "sav"])
@@ -124,9 +115,9 @@ def test_overwrite_spares_what_no_export_wrote(survey_run, tmp_path):
     assert files_in(tmp_path) == ["person/notes.txt"]
 
 
-def test_an_export_too_large_for_memory_is_refused_first(survey_run, tmp_path):
+def test_too_little_memory_is_refused_first(survey_run, tmp_path):
     flags = ("--format", "dta", "--output", tmp_path / "out", "--max-memory-mb", 100)
-    assert "Narrow the export with --entities" in refusal("export", survey_run, *flags)
+    assert "needs 250 MB" in refusal("export", survey_run, *flags)
     assert not (tmp_path / "out").exists()
 
 

@@ -49,7 +49,7 @@ def test_a_killed_export_leaves_no_record(survey_run, tmp_path, name):
     deadline = time.monotonic() + 30
     while list(output.glob(".*")) and time.monotonic() < deadline:
         time.sleep(0.01)
-    assert {path.suffix for path in output.iterdir()} == {".dta"}
+    assert {path.suffix for path in output.iterdir()} == {".dta", ".json"}
 
 
 def test_an_export_clears_what_a_power_cut_left_and_minds_no_system_file(survey_run, tmp_path):
@@ -67,7 +67,13 @@ def test_a_narrowed_export_takes_our_wider_files_away(workflow, own_survey_run):
     workflow("export", formats=["csv", "parquet"])
     (folder / "mine.csv").write_text("mine")
     narrowed = workflow("export", formats=["csv"], entities=["HOME"])
-    assert sorted(os.listdir(folder)) == ["home.csv", "mine.csv"]
+    assert sorted(os.listdir(folder)) == [
+        "codebook.json",
+        "export-manifest.json",
+        "home.csv",
+        "mine.csv",
+    ]
+    assert call("verify", folder).code == 0
     for name in ("person.csv", "person/person-0001.parquet"):
         assert name in narrowed.stderr
 

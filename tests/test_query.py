@@ -75,7 +75,7 @@ def sizes(request, monkeypatch):
             "tables.tally._FETCHED_CELLS": 50,
             "tables.cells._DENSE_CELLS": 4,
             "tables.cells._DENSE_CELLS_PER_ROW": 1,
-            "export.streaming._ROWS_PER_PART": 300,
+            "export.parquet_files._ROWS_PER_PART": 300,
         }.items():
             monkeypatch.setattr(f"rxdb_extractor.{name}", value)
 

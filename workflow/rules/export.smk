@@ -1,6 +1,6 @@
 # Targets that convert a finished run.
 
-from rxdb_extractor.export.request import FORMATS, MAX_THREADS, STREAMED_FORMATS
+from rxdb_extractor.export.request import FORMATS, MAX_THREADS
 from rxdb_extractor.export.targets import ExportTargets, export_receipt
 
 exports = ExportTargets(census.settings)
@@ -18,9 +18,9 @@ rule write_export:
         format="|".join(FORMATS),
     conda:
         "../../envs/rxdb.yaml"
-    threads: lambda wildcards: MAX_THREADS if wildcards.format in STREAMED_FORMATS else 1
+    threads: MAX_THREADS
     resources:
-        mem_mb=exports.mem_mb,
+        mem_mb=1000,
         runtime=120,
     params:
         command=script_command("write_export"),
@@ -59,4 +59,10 @@ rule export_dta:
 rule export_sav:
     input:
         census.path(export_receipt("sav")),
+    localrule: True
+
+
+rule export_ddi:
+    input:
+        census.path(export_receipt("ddi")),
     localrule: True

@@ -2,6 +2,7 @@
 
 import signal
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from pathlib import Path
 
 from rxdb_extractor.cli import output, tables
 from rxdb_extractor.cli.options import positive_int
@@ -38,13 +39,14 @@ def configure(parser: ArgumentParser) -> None:
         type=positive_int,
         default=SUPPRESS,
         metavar="N",
-        help="refuse a dta or sav file that needs more memory than this (default: 4000)",
+        help="use fewer threads, to stay near this much memory (default: 1000)",
     )
     tables.add_reading(parser)
 
 
 def run(args: Namespace) -> int:
     from rxdb_extractor.export.exporter import export_run
+    from rxdb_extractor.export.manifest import mixture_notes
 
     options = {key: value for key, value in vars(args).items() if key in Request._fields}
     for name in _LISTS:
@@ -56,6 +58,8 @@ def run(args: Namespace) -> int:
         Request(**options)._replace(where=tables.where_in(args)),
         args.workers,
     )
+    first = next(iter(result["entities"].values()))["files"][0]
+    result["notes"] += mixture_notes(Path(args.output), first)
     output.emit(args, result, _summarize)
     tables.print_notes(result["notes"])
     return 0
@@ -67,8 +71,10 @@ def _summarize(result: Document) -> str:
     lines = [
         output.aligned(("Entity", "Rows", "Files"), rows),
         "",
-        f"Written to {result['output']}",
+        f"Written to {result['output']}, with a codebook and a manifest.",
     ]
+    if result["sample"]:
+        lines += _describe_sample(result["sample"])
     for name, entity in entities.items():
         lines += [f"In {name}, {old} is named {new}." for old, new in entity["renamed"].items()]
     if result["left_out"]:
@@ -78,6 +84,20 @@ def _summarize(result: Document) -> str:
     if not result["complete"]:
         lines.append("The run holds only a part of its database.")
     return "\n".join(lines)
+
+
+def _describe_sample(sample: Document) -> list[str]:
+    by_unit: dict[str, list[str]] = {}
+    for entity, unit in sample["drawn_by"].items():
+        by_unit.setdefault(unit, []).append(entity)
+    lines = [
+        f"Drew {100 * sample['share']:g}% of {unit} in each {sample['within']}, with seed "
+        f"{sample['seed']}, for {', '.join(entities)}."
+        for unit, entities in by_unit.items()
+    ]
+    if sample["kept_whole"]:
+        lines.append(f"Kept whole: {', '.join(sample['kept_whole'])}.")
+    return [*lines, "Weight each record by sample_weight."]
 
 
 def _describe_files(files: list[str]) -> str:

@@ -11,14 +11,16 @@ from rxdb_extractor.verify.verification import verify
 
 _PROBLEMS_SHOWN = 40
 _REMEDIES = {
-    ("damaged", "missing", "failed"): "Restore these files from a copy, or extract again.",
+    ("damaged", "missing", "failed"): "Restore these files from a copy, or make them again.",
     ("unlisted",): "Move unlisted files away, or a glob will read them with the others.",
     ("differs",): "Check that --source is the database that was extracted.",
 }
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, help="a run's output root, or a slice's folder")
+    parser.add_argument(
+        "path", type=Path, help="a run's output root, a slice's folder or an export's"
+    )
     parser.add_argument(
         "--source",
         dest="database",
@@ -43,13 +45,14 @@ def _summarize(report: Document) -> str:
     parts = [_describe_source(report["source"])] if report["source"] else []
     if problems:
         parts.append(_describe_problems(problems))
+    is_export = report["kind"] == "export"
     verdict = (
         f"{report['status'].upper()}: {_counted(len(problems), 'problem')} in "
         f"{_counted(report['files_checked'], 'file')} of "
-        f"{_counted(report['partition_count'], 'partition')}"
+        + ("the export" if is_export else _counted(report["partition_count"], "partition"))
     )
     if report.get("complete") is False:
-        verdict += ". This run holds only a part of its database."
+        verdict += ". It holds only a part of its database."
     return "\n\n".join([*parts, verdict])
 
 

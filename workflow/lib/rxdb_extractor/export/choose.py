@@ -1,7 +1,9 @@
 """Turn a request into a query for each entity."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from rxdb_extractor.export.keys import joining_columns
 from rxdb_extractor.export.request import Request
 from rxdb_extractor.model.tables import Table
 from rxdb_extractor.query.areas import OtherBranchError, locate_areas
@@ -53,7 +55,14 @@ def choose_queries(store: Store, request: Request, cores: int) -> tuple[list[Que
             refusal = error
     if refusal and (request.entities or not queries):
         raise refusal
-    return queries, left_out
+    return [_with_keys(query, [own.table for own in queries]) for query in queries], left_out
+
+
+def _with_keys(query: Query, tables: Sequence[Table]) -> Query:
+    """With the columns that join it to the other tables, first, unless they were asked for."""
+    joining = joining_columns(query.store.catalog, query.table, tables)
+    keys = {column.name: column for column in joining if column.name not in query.columns}
+    return replace(query, columns=keys | query.columns)
 
 
 def _default_tables(catalog: Catalog, names: Sequence[str]) -> list[Table]:

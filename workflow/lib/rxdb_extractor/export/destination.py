@@ -8,11 +8,35 @@ from pathlib import Path
 
 from rxdb_extractor.support.documents import is_system_file
 from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.file_names import file_stem
 from rxdb_extractor.support.scratch import scratch_folder
+
+_FORMATS_BY_SUFFIX = {
+    **{f".{name}": name for name in ("parquet", "csv", "dta", "sav")},
+    ".xml": "ddi",
+    ".zsav": "sav",
+    ".xlsx": "csv",
+    ".xls": "csv",
+    ".tsv": "csv",
+    ".txt": "csv",
+}
 
 
 def part_name(entity: str, number: int) -> str:
-    return f"{entity.lower()}-{number:04}.parquet"
+    return f"{file_stem(entity)}-{number:04}.parquet"
+
+
+def check_output(output: Path, file_format: str) -> None:
+    """Refuse what was meant as a file's name. A Parquet table is often a folder named x.parquet."""
+    meant = _FORMATS_BY_SUFFIX.get(output.suffix.lower())
+    if meant and not (meant == file_format and (meant == "parquet" or output.is_dir())):
+        wanted = meant if file_format == "parquet" else file_format
+        raise RxdbError(
+            f"{output} is named like a file, but an export is a folder, with a file for each "
+            f"entity. Write --format {wanted} --output {output.with_suffix('')}."
+        )
+    if output.exists() and not output.is_dir():
+        raise RxdbError(f"{output} is a file. Give a folder as the output.")
 
 
 def files_of(target: Path) -> list[Path]:
@@ -27,8 +51,6 @@ def staging_for(targets: list[Path], may_replace: Callable[[Path], bool]) -> Ite
     """A folder to write the targets in, by name. They move into place once all are whole."""
     output = targets[0].parent
     _check(targets, may_replace)
-    if output.exists() and not output.is_dir():
-        raise RxdbError(f"{output} is a file. Give a folder as the output.")
     output.mkdir(parents=True, exist_ok=True)
     with scratch_folder(output, ".rxdb-export-") as staging:
         yield staging

@@ -1,7 +1,7 @@
 """Variable names that Stata and SPSS accept."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -29,40 +29,18 @@ SPSS = NameRules(
 
 
 def clip(text: str, max_bytes: int) -> str:
-    """Cut between characters. The writers cut between bytes, which leaves unreadable text."""
+    """Cut between characters, never inside one."""
     return text.encode()[:max_bytes].decode(errors="ignore")
 
 
-def legal_names(names: Iterable[str], rules: NameRules) -> dict[str, str]:
+def legal_names(names: Sequence[str], rules: NameRules) -> list[str]:
     """A legal name for each, different beyond letter case. Names that are legal already stay."""
-    wanted = {name: _repaired(name, rules) for name in names}
-    given = dict.fromkeys(wanted, "")
+    given = [_repaired(name, rules) for name in names]
     taken: set[str] = set()
-    for name in sorted(wanted, key=lambda name: wanted[name] != name):
-        given[name] = next(
-            new for new in _variants(wanted[name], rules.max_bytes) if new.upper() not in taken
-        )
-        taken.add(given[name].upper())
-    return given
-
-
-def with_legal_label_sets(names: dict[str, str], labelled: Collection[str]) -> dict[str, str]:
-    """pyreadstat names a Stata label set `<variable><count of earlier sets>`.
-
-    That too must fit the limit and be unique: V11 + 1 and V1 + 11 would share their labels.
-    """
-    given = dict(names)
-    taken = {name.upper() for name in names.values()}
-    label_sets: set[str] = set()
-    for number, name in enumerate(name for name in names if name in labelled):
-        taken.remove(names[name].upper())
-        given[name] = next(
-            new
-            for new in _variants(names[name], STATA.max_bytes - len(str(number)))
-            if new.upper() not in taken and f"{new}{number}" not in label_sets
-        )
-        taken.add(given[name].upper())
-        label_sets.add(f"{given[name]}{number}")
+    variants = {name: _variants(name, rules.max_bytes) for name in given}
+    for place in sorted(range(len(names)), key=lambda place: given[place] != names[place]):
+        given[place] = next(new for new in variants[given[place]] if new.upper() not in taken)
+        taken.add(given[place].upper())
     return given
 
 
@@ -71,7 +49,7 @@ def _repaired(name: str, rules: NameRules) -> str:
     return clip(f"v_{name}" if rules.needs_prefix.match(name) else name, rules.max_bytes)
 
 
-def _variants(name: str, max_bytes: int) -> Iterable[str]:
+def _variants(name: str, max_bytes: int) -> Iterator[str]:
     yield clip(name, max_bytes)
     for suffix in (f"_{number}" for number in count(2)):
         yield clip(name, max_bytes - len(suffix)) + suffix

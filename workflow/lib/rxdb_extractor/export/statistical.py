@@ -1,131 +1,103 @@
-"""Stata and SPSS files, which are built in memory."""
+"""Stata and SPSS files. The rows are read twice: to size the variables, and to write them."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
-import psutil
 import pyarrow as pa
-import pyreadstat
+from readstat_arrow import DtaWriter, Metadata, ReadstatError, SavWriter
 
-from rxdb_extractor.export.legal_names import SPSS, STATA, clip, legal_names, with_legal_label_sets
-from rxdb_extractor.export.request import Request
-from rxdb_extractor.export.variables import Variable, describe, for_spss, for_stata
+from rxdb_extractor.export.codebook import label_of
+from rxdb_extractor.export.fields import Field
+from rxdb_extractor.export.legal_names import SPSS, STATA, clip, legal_names
+from rxdb_extractor.export.request import Written
+from rxdb_extractor.export.spss import display_format, measure_of, spss_fields
+from rxdb_extractor.export.stata import stata_fields
+from rxdb_extractor.export.variables import measure_variables, notes_on
 from rxdb_extractor.query.columns import Column
 from rxdb_extractor.query.scan import Query
+from rxdb_extractor.query.values import Batch
 from rxdb_extractor.support.errors import RxdbError
 
-_START_UP_MB = 250
-_COPIES_IN_MEMORY = 3
+# The time of writing, as each format's header has it, and a fixed one of the same length.
+_TIMES = {
+    "dta": (rb"(?<=<timestamp>\x11).{17}(?=</timestamp>)", b"01 Jan 1970 00:00"),
+    "sav": (rb"(?<=\A.{92}).{17}", b"01 Jan 7000:00:00"),
+}
+_HEADER_BYTES = 1024
+_BUFFER_BYTES = 1 << 20
 
 
-def check_memory(query: Query, request: Request) -> None:
-    rows = query.count()
-    needed = _START_UP_MB + rows * sum(map(_cell_bytes, query.columns.values())) // 10**6
-    free = _START_UP_MB + psutil.virtual_memory().available // 10**6
-    if needed > min(request.max_memory_mb, free):
-        is_set = request.max_memory_mb < free
-        raise RxdbError(
-            f"{query.table.entity}: {rows:,} rows of {len(query.columns)} columns need about "
-            f"{needed:,} MB of memory as .{request.format}, and "
-            + (
-                f"--max-memory-mb is {request.max_memory_mb:,}"
-                if is_set
-                else f"{free:,} MB are free"
-            )
-            + ". Narrow the export with --entities, --columns or --areas, or use --format "
-            "parquet or csv, which stream."
-        )
+def write_statistical(query: Query, file_format: str, path: Path) -> Written:
+    is_stata, entity = file_format == "dta", query.table.entity
+    variables, rows = measure_variables(query)
+    fields_of = stata_fields if is_stata else spss_fields
+    fields = [(field, v.column) for v in variables for field in fields_of(v)]
+    wanted = [field.name for field, _ in fields]
+    names = legal_names(wanted, STATA if is_stata else SPSS)
+    by_name = dict(zip(names, fields, strict=True))
+    schema = pa.schema((name, field.type) for name, (field, _) in by_name.items())
+    metadata = _metadata(query, by_name, is_stata)
 
+    def to_arrow(batch: Batch) -> pa.RecordBatch:
+        return pa.RecordBatch.from_arrays([f.cells(batch) for f, _ in fields], schema=schema)
 
-def _cell_bytes(column: Column) -> int:
-    if column.stored:
-        return _COPIES_IN_MEMORY * (32 if column.stored.type == "string" else 5)
-    return _COPIES_IN_MEMORY * (4 if column.name in column.table.sequences else 12)
-
-
-def write_statistical(query: Query, file_format: str, path: Path) -> tuple[int, dict[str, str]]:
-    """Gives the rows written, and the names that had to change."""
-    rows = query.read_all()
-    write = _write_dta if file_format == "dta" else _write_sav
     try:
-        names = write(query, rows, path)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        with (
+            open(path, "wb", _BUFFER_BYTES) as file,
+            DtaWriter(file, schema, rows, metadata)
+            if is_stata
+            else SavWriter(file, schema, rows, metadata, compression="rows") as writer,
+        ):
+            for batch in query.map(to_arrow):
+                writer.write_batch(batch)
+    except ReadstatError as error:
         raise RxdbError(
-            f"{path.name} could not be written: {error}. Check the disk's free space, or "
-            "export fewer columns."
+            f"{path.name} could not be written: {error}. Leave columns out with --columns, or "
+            "use another format."
         ) from None
-    return rows.num_rows, {old: new for old, new in names.items() if old != new}
-
-
-def _write_dta(query: Query, rows: pa.Table, path: Path) -> dict[str, str]:
-    variables = {name: for_stata(column) for name, column in describe(rows, query.columns)}
-    labelled = {name for name, variable in variables.items() if variable.labels}
-    names = with_legal_label_sets(legal_names(variables, STATA), labelled)
-    pyreadstat.write_dta(
-        _frame(variables, names),
-        path,
-        version=14,
-        file_label=_file_label(query)[:80],
-        column_labels=[_variable_label(query.columns[name])[:80] for name in variables],
-        variable_value_labels={
-            names[name]: {code: clip(label, 32_000) for code, label in v.labels.items()}
-            for name, v in variables.items()
-        },
-        missing_user_values={names[name]: v.missing for name, v in variables.items() if v.missing},
+    _fix_time(path, file_format)
+    remarks = [(v.name, note) for v in variables for note in notes_on(v)]
+    remarks += [(field.name, field.note) for field, _ in fields if field.note]
+    return Written(
+        rows,
+        {name: column for name, (_, column) in by_name.items()},
+        {old: new for old, new in zip(wanted, names, strict=True) if old != new},
+        {name: field.missing for name, (field, _) in by_name.items()},
+        [f"In {entity}, {name} {note}." for name, note in remarks],
     )
-    return names
 
 
-def _write_sav(query: Query, rows: pa.Table, path: Path) -> dict[str, str]:
-    variables = {name: for_spss(column) for name, column in describe(rows, query.columns)}
-    names = legal_names(variables, SPSS)
-    pyreadstat.write_sav(
-        _frame(variables, names),
-        path,
-        row_compress=True,
-        file_label=clip(_file_label(query), 64),
-        column_labels=[clip(_variable_label(query.columns[name]), 255) for name in variables],
-        variable_value_labels={
-            names[name]: {code: clip(label, 120) for code, label in v.labels.items()}
-            for name, v in variables.items()
-        },
-        missing_ranges={names[name]: v.missing for name, v in variables.items()},
-        variable_measure={names[name]: _measure(query.columns[name]) for name in variables},
-        variable_format={
-            names[name]: _spss_format(query.columns[name])
-            for name, variable in variables.items()
-            if variable.cells.dtype.kind in "if"
-        },
-    )
-    return names
-
-
-def _frame(variables: dict[str, Variable], names: dict[str, str]) -> pd.DataFrame:
-    return pd.DataFrame({names[name]: v.cells for name, v in variables.items()}, copy=False)
-
-
-def _file_label(query: Query) -> str:
+def _metadata(query: Query, fields: Mapping[str, tuple[Field, Column]], is_stata: bool) -> Metadata:
     dictionary = query.store.contract.dictionary
-    return f"{query.table.entity}, {dictionary.label or dictionary.file_name}"
+    title = f"{query.table.entity}, {dictionary.label or dictionary.file_name}"
+    for_spss: dict[str, Any] = {
+        "missing_values": {name: field.spss_missing for name, (field, _) in fields.items()},
+        "measures": {name: measure_of(column) for name, (_, column) in fields.items()},
+        "formats": {n: display_format(c) for n, (f, c) in fields.items() if not f.text_bytes},
+    }
+    widths = {name: field.text_bytes for name, (field, _) in fields.items() if field.text_bytes}
+    for_stata = {"formats": {name: f"%{min(max(9, n), 80)}s" for name, n in widths.items()}}
+    return Metadata(
+        file_label=clip(title[:80], 256) if is_stata else clip(title, 64),
+        variable_labels={
+            name: label_of(column)[:80] if is_stata else clip(label_of(column), 255)
+            for name, (_, column) in fields.items()
+        },
+        value_labels={
+            name: [{"value": code, "label": label} for code, label in field.labels.items()]
+            for name, (field, _) in fields.items()
+        },
+        storage_widths=widths,
+        **(for_stata if is_stata else for_spss),
+    )
 
 
-def _variable_label(column: Column) -> str:
-    table, name, stored = column.table, column.name, column.stored
-    if name in table.sequences:
-        return f"Sequence number of the {table.sequences[name]}"
-    if name in table.geography:
-        return f"Full code of the {table.geography[name]}"
-    return stored.variable.label if stored else ""
-
-
-def _measure(column: Column) -> str:
-    stored = column.stored
-    is_quantity = stored and stored.type != "string" and not stored.categorical
-    return "scale" if is_quantity else "nominal"
-
-
-def _spss_format(column: Column) -> str:
-    """Only how a number is shown depends on it."""
-    stored = column.stored
-    decimals = min(stored.variable.decimals or 2, 16) if stored and stored.type == "double" else 0
-    return f"F{(16 if stored and stored.type == 'int64' else 11) + decimals}.{decimals}"
+def _fix_time(path: Path, file_format: str) -> None:
+    """So that the same export has the same bytes, and a referee can compare hashes."""
+    pattern, time = _TIMES[file_format]
+    with open(path, "r+b") as file:
+        header = re.sub(pattern, time, file.read(_HEADER_BYTES), count=1, flags=re.DOTALL)
+        file.seek(0)
+        file.write(header)

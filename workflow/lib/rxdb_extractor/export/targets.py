@@ -9,23 +9,33 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from rxdb_extractor.export.request import FORMATS, STREAMED_FORMATS, Request
+from rxdb_extractor.export import manifest
+from rxdb_extractor.export.request import FORMATS, Request
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.targets import Target
 from rxdb_extractor.support.documents import to_json, write_atomic
 
-# These options change nothing in the files.
-_NOT_CONTENT = ("format", "output", "overwrite", "max_memory_mb")
+_NOT_TEXT = ("labels", "overwrite", "max_memory_mb", "sample", "seed")
 
 
 def export_receipt(file_format: str) -> str:
     return f"{layout.TARGETS}/{file_format}.json"
 
 
-def _target(root: Path, request: Request) -> Target:
-    content = {key: value for key, value in request._asdict().items() if key not in _NOT_CONTENT}
-    return Target(root, request.format, Path(request.output), content)
+class _FormatTarget(Target):
+    """The folder's manifest and codebook are in no ledger, since all formats share them."""
+
+    def __init__(self, root: Path, request: Request) -> None:
+        super().__init__(root, request.format, Path(request.output), request.choices)
+
+    def is_current(self) -> bool:
+        return super().is_current() and manifest.lists(self.folder, self.ledger.hashes)
+
+    def remove(self) -> list[str]:
+        removed = super().remove()
+        manifest.forget_deleted(self.folder)
+        return removed
 
 
 class ExportTargets:
@@ -39,14 +49,10 @@ class ExportTargets:
         self._requests = {name: Request(name, str(output), **options) for name in FORMATS}
 
     def target(self, file_format: str) -> Target:
-        return _target(self._root, self._requests[file_format])
+        return _FormatTarget(self._root, self._requests[file_format])
 
     def request_json(self, wildcards: Any) -> str:
         return json.dumps(self._requests[wildcards.format])
-
-    def mem_mb(self, wildcards: Any) -> int:
-        streamed = wildcards.format in STREAMED_FORMATS
-        return 1000 if streamed else self._requests[wildcards.format].max_memory_mb
 
     def remove_outdated_formats(self) -> None:
         """Once `export` has passed, no earlier choice of records stays in another format."""
@@ -58,8 +64,9 @@ class ExportTargets:
 
 def _typed(key: str, value: Any) -> Any:
     """Inside `--config export={…}`, numbers and booleans arrive as text."""
-    is_text = isinstance(value, str) and key in Request._field_defaults
-    return json.loads(value.lower()) if is_text else value
+    if key not in _NOT_TEXT or not isinstance(value, str):
+        return value
+    return float(value) if key == "sample" else json.loads(value.lower())
 
 
 def export_target(root: Path, request: Request, cores: int) -> None:
@@ -67,11 +74,13 @@ def export_target(root: Path, request: Request, cores: int) -> None:
     from rxdb_extractor.export.exporter import export_run
     from rxdb_extractor.query.run_store import RunStore
 
-    target = _target(root, request)
+    target = _FormatTarget(root, request)
     if not target.is_current():
         result = export_run(RunStore(root), request, cores, target.wrote)
         names = [name for entity in result["entities"].values() for name in entity["files"]]
         _tell_of_removed(target.folder, target.record(names, result))
+        manifest.forget_deleted(target.folder)
+        sys.stderr.writelines(f"{note}\n" for note in result["notes"])
     receipt = root / export_receipt(request.format)
     write_atomic(receipt, to_json(target.ledger.result), receipt.parent)
 
@@ -79,7 +88,7 @@ def export_target(root: Path, request: Request, cores: int) -> None:
 def remove_exports(root: Path) -> None:
     """Those in the default folder, which lies in the root."""
     for name in FORMATS:
-        Target(root, name, root / layout.EXPORTS).remove()
+        _FormatTarget(root, Request(name, str(root / layout.EXPORTS))).remove()
         (root / export_receipt(name)).unlink(missing_ok=True)
 
 

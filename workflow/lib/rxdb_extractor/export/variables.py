@@ -1,129 +1,183 @@
-"""Columns as Stata and SPSS hold them: with value labels, and with their masks folded in."""
+"""What Stata and SPSS need to know of each column before the first row is written."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rxdb_extractor.model.dictionary import json_number
-from rxdb_extractor.model.meanings import Value, category_labels
-from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, States
-from rxdb_extractor.model.tables import StoredColumn
-from rxdb_extractor.query.columns import Columns
+from rxdb_extractor.model.meanings import Value
+from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, VALID
+from rxdb_extractor.query.columns import Column
+from rxdb_extractor.query.scan import Query
+from rxdb_extractor.query.values import Batch, is_present, raw_numbers
 from rxdb_extractor.support.arrays import Numbers
 
-_STATE_LABELS = {NOT_APPLICABLE: "Not applicable", MISSING: "Missing"}
-_STATA_TAGS = {NOT_APPLICABLE: "a", MISSING: "b"}
-# Stata keeps the largest 32-bit integers for its missing values.
-_MAX_STATA_INTEGER = 2_147_483_620
-_MAX_EXACT_DOUBLE = 2**53
+# Why a cell holds no answer: one of a mask's two states, no known reason, or a no-answer code.
+# Those codes are numbered from FIRST_NO_ANSWER, in ascending order.
+UNKNOWN = 1
+STATES = (NOT_APPLICABLE, MISSING)
+FIRST_NO_ANSWER = 4
+
+# Both programs keep their own missing values at the far ends of the doubles.
+_MAX_DOUBLE = 2.0**1023
+_MAX_EXACT_INTEGER = 2**53
+SPSS_MISSING_VALUES = 3
 
 
-class State(NamedTuple):
-    """Not applicable or missing, and the rows that are."""
+@dataclass
+class Extent:
+    """What some rows of a column hold. The range of the answers always includes 0."""
 
-    mask: int
-    code: Value
-    label: str
-    rows: Numbers
+    low: float = 0
+    high: float = 0
+    has_fractions: bool = False
+    needs_double: bool = False
+    infinite: int = 0
+    text_bytes: int = 0
+    characters: int = 0
+    character_bytes: int = 1
+    reasons: set[int] = field(default_factory=set)
+    # Gap n lies just below the nth of the variable's sorted codes for no answer.
+    answered_gaps: set[int] = field(default_factory=set)
 
-
-class Described(NamedTuple):
-    values: pa.ChunkedArray
-    labels: dict[Value, str]
-    states: list[State]
-
-
-class Variable(NamedTuple):
-    """What a writer takes. `missing` lists the cells that stand for a state."""
-
-    cells: Any
-    labels: dict[Value, str]
-    missing: list[Value]
-
-
-def describe(rows: pa.Table, columns: Columns) -> Iterator[tuple[str, Described]]:
-    """The masks of numbers become their states. Text has none, so its masks stay columns."""
-    names = {(column.table, column.name): name for name, column in columns.items()}
-    values = {name: _exact(rows[name]) for name in columns}
-    masks = {
-        name: names[column.table, column.mask.name]
-        for name, column in columns.items()
-        if column.mask and values[name].type != pa.string()
-    }
-    for name, stored in ((name, column.stored) for name, column in columns.items()):
-        if name in masks.values():
-            continue
-        labels: dict[Value, str] = {}
-        states = []
-        if stored and (values[name].type != pa.string() or stored.categorical):
-            labels = category_labels(stored)
-        if stored and name in masks:
-            states = _states(stored, values[name], rows[masks[name]].to_numpy())
-        yield name, Described(values[name], labels, states)
+    def include(self, other: "Extent") -> None:
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        self.has_fractions |= other.has_fractions
+        self.needs_double |= other.needs_double
+        self.infinite += other.infinite
+        self.text_bytes = max(self.text_bytes, other.text_bytes)
+        self.characters = max(self.characters, other.characters)
+        self.character_bytes = max(self.character_bytes, other.character_bytes)
+        self.reasons |= other.reasons
+        self.answered_gaps |= other.answered_gaps
 
 
-def _exact(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Integers that both programs would round become text."""
-    too_long = values.type == pa.int64() and _magnitude(values) > _MAX_EXACT_DOUBLE
-    return values.cast(pa.string()) if too_long else values
+@dataclass
+class Variable:
+    """A column, under its name in the query. A number's mask is folded into it."""
+
+    name: str
+    column: Column
+    extent: Extent = field(default_factory=Extent)
+
+    @property
+    def is_too_long(self) -> bool:
+        """Whether it holds an integer that both programs would round, and so becomes text."""
+        magnitude = max(-self.extent.low, self.extent.high)
+        return self.column.type == "int64" and magnitude > _MAX_EXACT_INTEGER
+
+    @property
+    def is_text(self) -> bool:
+        return self.column.is_text or self.is_too_long
+
+    @cached_property
+    def codes(self) -> dict[int, float]:
+        """The dictionary's code for each reason."""
+        stored = self.column.stored
+        if stored is None:
+            return {}
+        no_answers = enumerate(sorted(stored.no_answer_codes), FIRST_NO_ANSWER)
+        return {
+            reason: json_number(code) or 0
+            for reason, code in (*stored.states.codes_by_mask.items(), *no_answers)
+            # Without a mask, nothing tells the two states apart.
+            if reason not in STATES or self.column.mask or reason == self.column.null_state
+        }
+
+    @property
+    def reason_labels(self) -> dict[int, str]:
+        """For each reason that the dictionary declares or the rows have."""
+        column = self.column
+        return {
+            reason: column.state_labels[reason]
+            if reason in STATES
+            else column.labels.get(self.codes[reason]) or f"No answer ({self.codes[reason]})"
+            for reason in sorted({*self.codes, *self.extent.reasons})
+        }
+
+    @property
+    def answer_labels(self) -> dict[Value, str]:
+        no_answers = set(self.column.no_answer_codes)
+        return {c: label for c, label in self.column.labels.items() if c not in no_answers}
+
+    def numbers(self, batch: Batch) -> tuple[Numbers, Numbers]:
+        """Each row's answer, or 0, and the reason for which it has none, or VALID."""
+        values, mask = batch.values[self.column], self.column.mask
+        numbers = values.each(raw_numbers)
+        reasons = np.zeros(len(numbers), np.min_scalar_type(max(self.codes, default=0)))
+        if values.array.null_count:
+            reasons += ~values.each(is_present)
+            if mask:
+                np.maximum(
+                    reasons, batch.values[mask].each(raw_numbers).view(np.uint8), out=reasons
+                )
+            elif self.column.null_state in self.codes:
+                reasons *= self.column.null_state
+        for reason, code in self.codes.items():
+            if reason >= FIRST_NO_ANSWER:
+                reasons[(numbers == code) & (reasons == VALID)] = reason
+        if self.column.type == "double":
+            reasons[~(np.abs(numbers) < _MAX_DOUBLE) & (reasons == VALID)] = UNKNOWN
+            return np.where(reasons, 0, numbers), reasons
+        return (numbers * (reasons == VALID) if reasons.any() else numbers), reasons
+
+    def texts(self, batch: Batch) -> pa.Array:
+        return batch.values[self.column].expanded().cast(pa.string())
+
+    def measure(self, batch: Batch) -> Extent:
+        if self.column.is_text:
+            return _measure_texts(self.texts(batch))
+        numbers, reasons = self.numbers(batch)
+        extent = Extent(min(0, numbers.min().item()), max(0, numbers.max().item()))
+        if reasons.any():
+            extent.reasons = {r for r in {*STATES, *self.codes} if (reasons == r).any()}
+        if len({*STATES, *self.codes}) > SPSS_MISSING_VALUES:
+            gaps = np.searchsorted(sorted(self.codes.values()), numbers[reasons == VALID])
+            extent.answered_gaps = set(np.flatnonzero(np.bincount(gaps)).tolist())
+        if self.column.type == "double":
+            stored, present = map(batch.values[self.column].each, (raw_numbers, is_present))
+            extent.infinite = int(np.count_nonzero(present & (np.abs(stored) >= _MAX_DOUBLE)))
+            extent.has_fractions = bool((np.trunc(numbers) != numbers).any())
+            with np.errstate(over="ignore"):
+                extent.needs_double = bool((numbers.astype(np.float32) != numbers).any())
+        elif self.column.type == "int64":
+            extent.text_bytes = extent.characters = len(str(np.iinfo(np.int64).min))
+        return extent
 
 
-def _states(stored: StoredColumn, values: pa.ChunkedArray, mask: Numbers) -> list[State]:
-    """Each has the dictionary's code and label for it, or else an unused number and our words."""
-    codes: dict[int, Any] = {s: json_number(n) for s, n in stored.states.codes_by_mask.items()}
-    for state in _STATE_LABELS:
-        if state not in codes and (mask == state).any():
-            codes[state] = int(min(0, pc.min(values).as_py() or 0, *codes.values())) - 1
-    labels = category_labels(stored._replace(states=States()))
-    return [
-        State(state, code, labels.get(code) or _STATE_LABELS[state], mask == state)
-        for state, code in codes.items()
-    ]
+def measure_variables(query: Query) -> tuple[list[Variable], int]:
+    """Read the query once, for its variables and its number of rows."""
+    masks = {column.mask for column in query.columns.values()}
+    variables = [Variable(name, column) for name, column in query.columns.items()]
+    measured = [variable for variable in variables if variable.column not in masks]
+
+    def measure(batch: Batch) -> tuple[int, list[Extent]]:
+        return batch.length, [variable.measure(batch) for variable in measured]
+
+    rows = 0
+    for count, extents in query.map(measure):
+        rows += count
+        for variable, extent in zip(measured, extents, strict=True):
+            variable.extent.include(extent)
+    folded = masks - {variable.column.mask for variable in measured if variable.is_text}
+    return [variable for variable in variables if variable.column not in folded], rows
 
 
-def for_stata(column: Described) -> Variable:
-    """States become .a and .b. Stata labels only those and whole numbers."""
-    values = column.values
-    if values.type == pa.string():
-        return Variable(_texts(values), {}, [])
-    fits = pa.types.is_integer(values.type) and _magnitude(values) <= _MAX_STATA_INTEGER
-    values = values.cast(pa.int32() if fits else pa.float64())
-    labels: dict[Value, str] = {
-        int(code): label
-        for code, label in column.labels.items()
-        if code == int(code) and abs(int(code)) <= _MAX_STATA_INTEGER
-    }
-    labels |= {_STATA_TAGS[state.mask]: state.label for state in column.states}
-    tags: list[Value] = [_STATA_TAGS[state.mask] for state in column.states]
-    if values.null_count == 0:
-        return Variable(values.to_numpy(), labels, tags)
-    # Tags are text among numbers, so the cells are objects: one for each distinct value.
-    distinct = pc.unique(values)
-    cells = np.array(distinct.to_pylist(), object)[pc.index_in(values, distinct).to_numpy()]
-    for state in column.states:
-        cells[state.rows] = _STATA_TAGS[state.mask]
-    return Variable(pd.Series(cells, dtype=object), labels, tags)
+def notes_on(variable: Variable) -> Iterator[str]:
+    if variable.is_too_long:
+        yield "is written as text, as its longest integers would be rounded"
+    if count := variable.extent.infinite:
+        yield f"has infinite values, which are written as missing: {count:,} of them"
 
 
-def for_spss(column: Described) -> Variable:
-    """States get their codes back, declared as user-missing. SPSS has only doubles."""
-    if column.values.type == pa.string():
-        return Variable(_texts(column.values), column.labels, [])
-    cells = column.values.to_numpy().astype(np.float64)
-    for state in column.states:
-        cells[state.rows] = state.code
-    state_labels = {state.code: state.label for state in column.states}
-    return Variable(cells, column.labels | state_labels, list(state_labels))
-
-
-def _texts(values: pa.ChunkedArray) -> Any:
-    return values.fill_null("").to_pandas()
-
-
-def _magnitude(integers: pa.ChunkedArray) -> int:
-    extremes: dict[str, int | None] = pc.min_max(integers).as_py()
-    return max(abs(value or 0) for value in extremes.values())
+def _measure_texts(texts: pa.Array) -> Extent:
+    longest = pc.max(pc.binary_length(texts)).as_py() or 0
+    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+    # In UTF-8, a character's first byte tells its length.
+    widest = 1 + int(np.searchsorted([0xC0, 0xE0, 0xF0], data.max(initial=0), "right"))
+    characters = longest if widest == 1 else pc.max(pc.utf8_length(texts)).as_py() or 0
+    return Extent(text_bytes=longest, characters=characters, character_bytes=widest)

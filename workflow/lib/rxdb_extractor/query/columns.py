@@ -48,6 +48,11 @@ class Column:
         return bool(self.stored and self.stored.categorical)
 
     @property
+    def is_quantity(self) -> bool:
+        is_identifier = self.stored is None and self.type != "double"
+        return not (self.is_text or self.is_categorical or is_identifier)
+
+    @property
     def level(self) -> str | None:
         """The entity whose full codes the column holds, if it is geography."""
         return self.table.geography.get(self.name)

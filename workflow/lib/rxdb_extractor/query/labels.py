@@ -1,7 +1,7 @@
 """Show categories by their labels, and leave a quantity only its answers."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from rxdb_extractor.model.meanings import Value
 from rxdb_extractor.query.codes import bare
 from rxdb_extractor.query.columns import Column
 from rxdb_extractor.query.scan import Query
-from rxdb_extractor.query.values import Batch, is_answer, raw_numbers, trimmed
+from rxdb_extractor.query.values import Batch, Values, is_answer, raw_numbers, trimmed
 from rxdb_extractor.support import arrays
 
 
@@ -30,28 +30,32 @@ class Labeller:
         for found in query.of(*present, masks=False).map(codes_in) if present else ():
             for codes, more in zip(present.values(), found, strict=True):
                 codes.update(code for code in more if code is not None and code == code)
-        self._categories = {c: _categories(c, codes) for c, codes in present.items()}
+        categories = {c: _categories(c, codes) for c, codes in present.items()}
+        self._codes = {column: codes for column, (codes, _) in categories.items()}
+        self.names = {column: names for column, (_, names) in categories.items()}
         self.schema = pa.schema(map(self._field, query.schema, query.columns.values()))
+
+    def values(self, column: Column, batch: Batch) -> Values:
+        """A category's place among the column's `names`, or else a quantity's answers."""
+        values = batch.values[column]
+        if column in self.names:
+            return values._replace(
+                array=pc.index_in(_comparable(values.array), self._codes[column])
+            )
+        if column.no_answer_codes:
+            answers = is_answer(column, values.array)
+            return values._replace(array=arrays.from_numbers(raw_numbers(values.array), answers))
+        return values
 
     def to_arrow(self, batch: Batch) -> pa.RecordBatch:
         columns = []
         for column in self._query.columns.values():
-            values = batch.values[column]
-            if column in self._categories:
-                codes, names = self._categories[column]
-                places = values._replace(array=pc.index_in(_comparable(values.array), codes))
-                columns.append(
-                    pa.DictionaryArray.from_arrays(
-                        places.expanded(), names, ordered=self._ordered, safe=False
-                    )
+            array = self.values(column, batch).expanded()
+            if column in self.names:
+                array = pa.DictionaryArray.from_arrays(
+                    array, self.names[column], ordered=self._ordered, safe=False
                 )
-                continue
-            if column.no_answer_codes:
-                answers = is_answer(column, values.array)
-                values = values._replace(
-                    array=arrays.from_numbers(raw_numbers(values.array), answers)
-                )
-            columns.append(values.expanded())
+            columns.append(array)
         return pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
     def read_all(self) -> pa.Table:
@@ -60,7 +64,7 @@ class Labeller:
         return pa.Table.from_batches(batches or [self.to_arrow(self._query.no_rows())])
 
     def _field(self, field: pa.Field, column: Column) -> pa.Field:
-        if column in self._categories:
+        if column in self.names:
             categories = pa.dictionary(pa.int32(), pa.string(), self._ordered)
             return field.with_type(categories).with_nullable(
                 field.nullable or column.type == "double"
@@ -85,21 +89,28 @@ def _comparable(values: pa.Array) -> pa.Array:
     return trimmed(values) if values.type == pa.string() else values
 
 
-def _categories(column: Column, present: set[Value]) -> tuple[pa.Array, pa.Array]:
-    """The codes, and a different name for each. A shared label gains its code."""
-    uses = Counter(column.labels.values())
+def distinct_names(
+    labels: Mapping[Value, str], unlabelled: Iterable[Value] = ()
+) -> dict[Value, str]:
+    """A different name for each code. A label that several share gains its code."""
+    uses = Counter(labels.values())
     wanted = {
         code: label if uses[label] == 1 else f"{label} ({code})"
-        for code, label in column.labels.items()
+        for code, label in labels.items()
         if label
     }
-    wanted |= {code: str(code) for code in sorted(present) if code not in wanted}
+    wanted |= {code: str(code) for code in unlabelled if code not in wanted}
     codes_by_name: dict[str, Value] = {}
     for code, name in wanted.items():
         while name in codes_by_name:
             name = f"{name} ({code})"
         codes_by_name[name] = code
-    names = {code: name for name, code in codes_by_name.items()}
+    return {code: name for name, code in codes_by_name.items()}
+
+
+def _categories(column: Column, present: set[Value]) -> tuple[pa.Array, pa.Array]:
+    """The codes in order, and their names."""
+    names = distinct_names(column.labels, sorted(present))
     codes = sorted(names)
     if column.is_text and all(str(code).isdecimal() for code in codes if code):
         # As text, 10 would come before 5.

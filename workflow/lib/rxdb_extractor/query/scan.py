@@ -43,6 +43,8 @@ class Query:
     cores: int = 1
     # What the user should know about the result.
     notes: Sequence[str] = ()
+    # Is told how many rows each batch had, before the conditions and the sample.
+    on_read: Callable[[int], object] | None = None
 
     def of(self, *columns: Column, masks: bool = True) -> "Query":
         """The same rows with other columns."""
@@ -68,6 +70,8 @@ class Query:
 
         def work(span: Span) -> list[Result]:
             batch = self._narrow(reader.read(*span), span)
+            if self.on_read:
+                self.on_read(span[1] - span[0])
             return [function(batch)] if batch.length else []
 
         spans = self.spans if spans is None else spans
@@ -129,6 +133,10 @@ class Query:
         if self.sample:
             batch.values[SAMPLE_WEIGHT] = self.sample.weights(batch)
         return batch
+
+
+def rows_in(spans: Sequence[Span]) -> int:
+    return sum(stop - start for start, stop in spans)
 
 
 def _cut(start: int, stop: int, seams: Numbers, size: int) -> Iterator[Span]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from rxdb_extractor.model.study import Study
 from rxdb_extractor.model.tables import Table
 from rxdb_extractor.query.catalog import Catalog
 from rxdb_extractor.query.columns import Column
@@ -20,6 +21,7 @@ class Store(ABC):
     # Whether it holds every area and record of the database.
     complete = True
     fingerprint: str | None = None
+    study = Study()
 
     def __init__(self, path: Path, catalog: Catalog) -> None:
         self.path = path

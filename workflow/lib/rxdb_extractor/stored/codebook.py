@@ -69,11 +69,11 @@ def _describe_table(stored_as: str | None, table: Table) -> Document:
         "keys": [key._asdict() for key in table.keys],
         "primary_key": table.primary_key,
         "blocked_variables": list(table.blocked_variables),
-        "variables": [_describe_column(column) for column in table.stored],
+        "variables": [describe_column(column) for column in table.stored],
     }
 
 
-def _describe_column(column: StoredColumn) -> Document:
+def describe_column(column: StoredColumn) -> Document:
     variable, storage = column.variable, column.variable.storage
     return {field: getattr(variable, field) for field in _VARIABLE_FIELDS} | {
         "type": column.type,

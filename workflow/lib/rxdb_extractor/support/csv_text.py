@@ -10,6 +10,7 @@ from rxdb_extractor.support import arrays
 from rxdb_extractor.support.spreadsheet import FORMULA_STARTS
 
 _FORMULA = "^'*[" + "".join(f"\\x{ord(start):02x}" for start in FORMULA_STARTS) + "]"
+_IS_RISKY = np.isin(np.arange(256), [ord(start) for start in ("'", *FORMULA_STARTS)])
 
 
 def csv_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Buffer]:
@@ -23,10 +24,10 @@ def csv_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Buffer]:
 
 def guarded(values: pa.Array) -> pa.Array:
     """`spreadsheet.as_text` for a column. Numbers, negative ones too, stay as they are."""
-    if values.type != pa.string():
+    if values.type != pa.string() or not _may_be_risky(values):
         return values
     risky = pc.match_substring_regex(values, _FORMULA)
-    return pc.if_else(risky, _between("'", values, ""), values) if risky.true_count else values
+    return pc.if_else(risky, between("'", values, ""), values) if risky.true_count else values
 
 
 def _lines(columns: list[pa.Array]) -> pa.Buffer:
@@ -39,18 +40,34 @@ def _lines(columns: list[pa.Array]) -> pa.Buffer:
         null_handling="replace",
         null_replacement=empty,
     )
-    lines = _between("", lines, "\n")
-    _, offsets, text = lines.buffers()
-    return text[: int(np.frombuffer(offsets, np.int32)[len(lines)])]
+    return text_of(between("", lines, "\n"))
+
+
+def text_of(texts: pa.Array) -> pa.Buffer:
+    """The texts, end to end."""
+    offsets = _offsets(texts)
+    return (texts.buffers()[2] or pa.py_buffer(b""))[int(offsets[0]) : int(offsets[-1])]
+
+
+def _offsets(texts: pa.Array) -> arrays.Numbers:
+    if not len(texts):
+        return np.zeros(1, np.int32)
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+
+
+def _may_be_risky(texts: pa.Array) -> bool:
+    """A look at the first bytes is many times as fast as the pattern."""
+    offsets, text = _offsets(texts), np.frombuffer(text_of(texts), np.uint8)
+    return bool(len(text) and _IS_RISKY.take(text.take(offsets - offsets[0], mode="clip")).any())
 
 
 def _quoted(texts: pa.Array) -> pa.Array:
     needs = pc.match_substring_regex(texts, '[",\r\n]')
     if not needs.true_count:
         return texts
-    return pc.if_else(needs, _between('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
+    return pc.if_else(needs, between('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
 
 
-def _between(before: str, texts: pa.Array, after: str) -> pa.Array:
+def between(before: str, texts: pa.Array, after: str) -> pa.Array:
     start, end, nothing = map(arrays.text_scalar, (before, after, ""))
     return pc.binary_join_element_wise(start, texts, end, nothing)

@@ -15,8 +15,10 @@ from rxdb_extractor.source.native.text import canonical_encoding
 from rxdb_extractor.source.opening import open_source
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.codebook import read_codebook
+from rxdb_extractor.stored.export_folder import is_export_folder
 from rxdb_extractor.support.documents import Document, semantic_hash
 from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
+from rxdb_extractor.verify.export import check_export
 from rxdb_extractor.verify.findings import Findings, Problem
 from rxdb_extractor.verify.run import check_run
 from rxdb_extractor.verify.slice import check_slice
@@ -47,14 +49,17 @@ class _Checked(NamedTuple):
 
 def verify(path: Path, source: Settings | None, cores: int) -> Document:
     """With `source`, also compare every value with that database."""
-    if layout.is_root(path):
+    if is_export_folder(path):
+        summary, problems = check_export(path, source and _hash_of(source, cores))
+        origin = source = None
+    elif layout.is_root(path):
         summary, problems, origin = _check_run(path, cores)
     elif any((path / name).exists() for name in _SIGNS_OF_A_SLICE):
         summary, problems, origin = _check_slice(path)
     else:
         raise RxdbError(
             f"{path} has no {layout.RUN_MANIFEST} or {MANIFEST}. "
-            "Give a run's output root or a slice's folder."
+            "Give a run's output root or a slice's folder, or an export's folder."
         )
     compared = None
     if source is not None and origin is not None:
@@ -74,6 +79,11 @@ def verify(path: Path, source: Settings | None, cores: int) -> Document:
         "problems": [problem._asdict() for problem in problems],
         "source": compared,
     }
+
+
+def _hash_of(settings: Settings, cores: int) -> str:
+    with closing(open_source(settings)) as source:
+        return source_hash(source.files(), cores)
 
 
 def _check_run(root: Path, cores: int) -> _Checked:

@@ -1,0 +1,57 @@
+"""A variable as a Stata or SPSS file holds it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rxdb_extractor.export.variables import Variable
+from rxdb_extractor.model.meanings import Value
+from rxdb_extractor.query.values import Batch
+
+
+class Field(NamedTuple):
+    """`missing` has the dictionary's code, or None, for each missing value of the file.
+
+    `note` completes a sentence that begins with the variable's name.
+    """
+
+    name: str
+    type: pa.DataType
+    cells: Callable[[Batch], pa.Array]
+    labels: Mapping[Value, str] = {}
+    missing: Mapping[Value, float | None] = {}
+    text_bytes: int = 0
+    spss_missing: Any = None
+    note: str = ""
+
+
+def text_fields(
+    variable: Variable,
+    texts: Callable[[Batch], pa.Array],
+    max_bytes: int,
+    labels: Mapping[Value, str],
+) -> Sequence[Field]:
+    """One, unless the text is too wide for the format. Then it continues in further variables."""
+    name, extent = variable.name, variable.extent
+    if extent.text_bytes <= max_bytes:
+        width = max(1, extent.text_bytes, *(len(str(code).encode()) for code in labels))
+        return [Field(name, pa.string(), texts, labels, text_bytes=width)]
+    size = max_bytes // extent.character_bytes
+    starts = range(0, extent.characters, size)
+    note = f"is wider than {max_bytes:,} bytes, so it is split into {len(starts)} variables"
+
+    def piece(start: int) -> Callable[[Batch], pa.Array]:
+        return lambda batch: pc.utf8_slice_codeunits(texts(batch), start, start + size)
+
+    return [
+        Field(
+            f"{name}__{number}" if start else name,
+            pa.string(),
+            piece(start),
+            text_bytes=max_bytes,
+            note="" if start else note,
+        )
+        for number, start in enumerate(starts, 1)
+    ]
