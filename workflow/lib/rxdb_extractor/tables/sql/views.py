@@ -27,7 +27,7 @@ class EntityView(Scannable):
         self._store, self._cores = store, cores
         self._fields = {field.name: field for field in fields}
 
-    def rows(self) -> int | None:
+    def count(self) -> int:
         store, table = self._store, self.table
         if store.catalog.is_of_areas(table):
             return store.area_count(table)
@@ -92,11 +92,8 @@ def _categories(column: Column) -> Iterator[Sequence[object]]:
     assert column.stored
     no_answers = set(column.no_answer_codes)
     for code, label in column.labels.items():
-        yield (
-            code if column.is_text else str(code).removesuffix(".0"),
-            label,
-            code not in no_answers,
-        )
+        text = code if column.is_text else str(code).removesuffix(".0")
+        yield text, label, code not in no_answers
     for state, number in column.stored.states.codes_by_mask.items():
         yield f"{number.normalize():f}", column.state_labels[state], False
 
