@@ -15,6 +15,11 @@ _RISK = ("PERSONA", "--by", "SEXO,EDAD,EDUCACION")
 _SHAPED = ("PERSONA", "--by", "XDPTO,EDAD", "--cut", "EDAD=15,65", "--across", "SEXO")
 _ONE_PROVINCE = ("--entities", "PERSONA", "--areas", "02")
 _SQL = "SELECT SEXO, avg(EDAD), count(*) FROM PERSONA GROUP BY SEXO"
+_SQL_JOIN = "SELECT AGUA, SEXO, count(*) FROM PERSONA JOIN HOGAR USING (hogar_key) GROUP BY ALL"
+_SQL_ROLL_UP = (
+    "SELECT children, count(*) FROM (SELECT count(*) FILTER (EDAD < 15) AS children "
+    "FROM VIVIENDA LEFT JOIN PERSONA USING (vivienda_key) GROUP BY vivienda_key) GROUP BY ALL"
+)
 _FOUR_COLUMNS = "to_pandas('PERSONA', ['SEXO', 'EDAD', 'HOGAR.AGUA', 'VIVIENDA.TIPO'], labels=True)"
 _ONE_RADIO = "to_pandas('PERSONA', areas=['061471101'])"
 
@@ -37,6 +42,8 @@ class Census:
             "csv database": lambda: self.beside_peer(ours.export(database, "csv"), 3),
             "table database": lambda: self.table(database, 5 if self._is_national else 3),
             "table run": lambda: self.table(ours.run(), 3),
+            "sql join": partial(self.sql, _SQL_JOIN),
+            "sql roll-up": partial(self.sql, _SQL_ROLL_UP),
             "risk run": self.gain(3, lambda c, by: c.command("risk", c.run(by), *_RISK)),
             "diff itself": self.gain(3, lambda c, by: c.command("diff", c.run(by), c.run(by))),
             "quality": self.gain(2, lambda c, by: c.quality(by)),
@@ -77,8 +84,8 @@ class Census:
             "table weighted": on_run("tabulate", *_ACROSS_3, "--weight", "EDAD"),
             "table radio": on_run("tabulate", *_ACROSS_3, by="RADIO"),
             "risk database": alone(lambda: ours.command("risk", database, *_RISK)),
-            "sql run": on_run("sql", _SQL),
-            "sql database": alone(lambda: ours.command("sql", database, _SQL)),
+            "sql one entity": partial(self.sql, _SQL),
+            "sql database": alone(lambda: ours.command("sql", database, _SQL_ROLL_UP)),
             "report": alone(lambda: ours.rxdb("report", ours.run())),
             "csv run": alone(lambda: ours.export(ours.run(), "csv")),
             "parquet run": alone(lambda: ours.export(ours.run(), "parquet")),
@@ -112,6 +119,11 @@ class Census:
     def table(self, source, target):
         cost = self.ours.command("tabulate", source, *_ACROSS_3)
         return faster(cost, self.by_hand, "DuckDB by hand", target)
+
+    def sql(self, query):
+        root = self.ours.run()
+        by_hand = typical(lambda: measure([*_REFERENCES, "sql", root, self.ours.cores, query]))
+        return faster(self.ours.command("sql", root, query), by_hand, "DuckDB by hand", 1)
 
     def gain(self, target, take):
         """A case that each checkout does on its own run by department."""

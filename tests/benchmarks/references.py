@@ -1,4 +1,4 @@
-"""What a library alone needs for a job of ours. Usage: references.py floor|by-hand ROOT CORES"""
+"""What a library alone needs for a job of ours. Usage: references.py JOB ROOT CORES [QUERY]"""
 
 import json
 import sys
@@ -41,6 +41,17 @@ def floor(folders, cores):
     return seconds * len(folders) / len(sample)
 
 
+def sql(folders, cores, query):
+    """A query of `rxdb sql`, on views of the Parquet files and with all the memory there is."""
+    import duckdb
+
+    connection = duckdb.connect(config={"threads": cores})
+    for name in (name for name in ("PERSONA", "HOGAR", "VIVIENDA") if name in query):
+        files = [f"{folder}/{name.lower()}.parquet" for folder in folders]
+        connection.read_parquet(files, hive_partitioning=False).create_view(name)
+    return connection.execute(query).fetchall()
+
+
 def by_hand(folders, cores):
     """The table across three entities, as a user of DuckDB would write it."""
     import duckdb
@@ -51,7 +62,7 @@ def by_hand(folders, cores):
 
 
 if __name__ == "__main__":
-    job, root, cores = sys.argv[1:]
+    job, root, cores, *query = sys.argv[1:]
     listed = json.loads(Path(root, "run-manifest.json").read_bytes())["partitions"]
     folders = [Path(root, partition["folder"]) for partition in listed]
-    print({"floor": floor, "by-hand": by_hand}[job](folders, int(cores)))
+    print({"floor": floor, "by-hand": by_hand, "sql": sql}[job](folders, int(cores), *query))

@@ -6,7 +6,6 @@ pandas and hides the number of rows, without which DuckDB hashes the larger side
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
 
 import duckdb
 import pyarrow as pa
@@ -33,10 +32,6 @@ class Scannable(ArrowScanSource, ABC):
     def read(self, schema: pa.Schema, choices: Sequence[Choice]) -> Iterator[pa.RecordBatch]:
         """`schema` is a part of its own."""
 
-    def count(self) -> int | None:
-        """About how many rows it has, if that is known without reading them."""
-        return None
-
     def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
         connection._register_arrow_source(name, self)
 
@@ -47,10 +42,6 @@ class Scannable(ArrowScanSource, ABC):
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()
-
-    def rows(self) -> int | None:
-        with self._keeping_failure():
-            return self.count()
 
     def accepts(self, predicate: Node) -> bool:
         choice = _as_choice(predicate)
@@ -63,13 +54,8 @@ class Scannable(ArrowScanSource, ABC):
         return pa.RecordBatchReader.from_batches(schema, scan).__arrow_c_stream__(), True
 
     def _scan(self, schema: pa.Schema, choices: list[Choice]) -> Generator[pa.RecordBatch]:
-        with self._keeping_failure():
-            yield from self.read(schema, choices)
-
-    @contextmanager
-    def _keeping_failure(self) -> Iterator[None]:
         try:
-            yield
+            yield from self.read(schema, choices)
         except Exception as error:
             self.failure = error
             raise

@@ -12,7 +12,6 @@ from rxdb_extractor.query.weights import declared_weight
 from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.duck import connecting
 from rxdb_extractor.support.duck_scan import Scannable
-from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.support.sql import identifier
 from rxdb_extractor.tables.sql.fields import fields_of
 from rxdb_extractor.tables.sql.keys import only_matches_keys
@@ -46,9 +45,9 @@ class SqlResult:
     def notes(self) -> list[str]:
         """What would mislead if it went unsaid."""
         catalog, notes = self._store.catalog, list[str]()
-        views = [view for view in self._views if isinstance(view, EntityView)]
+        views = self._views_read()
         read = {column for view in views for column in view.columns_read}
-        tables = dict.fromkeys(view.table for view in views if view.columns_read)
+        tables = dict.fromkeys(view.table for view in views)
         for table in tables:
             weight, obstacles = declared_weight(catalog, table)
             notes += obstacles
@@ -73,22 +72,18 @@ class SqlResult:
                 script = Script(self._connection, text)
             except duckdb.Error as error:
                 raise explained(error, text, self._store.catalog, has_read=False) from None
-            except UnicodeError:
-                raise RxdbError("The query is not valid text. Save or type it as UTF-8.") from None
             self._connection.execute("SET errors_as_json = true")
             # A name that the query gives with AS must not be hidden by a column of that name.
             self._register(script, script.words - script.aliases)
             for statement in script.statements:
-                # A SELECT reads nothing until its rows are fetched.
-                has_read = script.tree is None or len(script.statements) > 1
                 try:
                     relation = self._bind(script, statement)
-                    has_read = True
                     if statement is script.statements[-1]:
                         batches = _batches(relation, self._printed)
                         yield from _sorted_if_few(batches) if script.has_no_order else batches
                 except (duckdb.Error, pa.ArrowException, OSError) as error:
                     failures = (view.failure for view in self._views if view.failure)
+                    has_read = script.may_read_files or bool(self._views_read())
                     mistake = explained(error, statement, self._store.catalog, has_read)
                     raise next(failures, mistake) from None
 
@@ -102,17 +97,16 @@ class SqlResult:
         store, tables = self._store, self._store.catalog.tables
         views = codebook_views(store.catalog)
         names = {name.upper() for name in (*tables, *views)}
-        numbered = bool(
-            script.tree
-            and len(script.statements) == 1
-            and only_matches_keys(script.tree, store.catalog, names)
-        )
+        numbered = bool(script.tree and only_matches_keys(script.tree, store.catalog, names))
         for name, table in tables.items():
             fields = fields_of(store, table, words, numbered)
             views[name] = EntityView(store, table, fields, self._cores)
         for name, view in views.items():
             view.register(self._connection, name)
         self._views += views.values()
+
+    def _views_read(self) -> list[EntityView]:
+        return [view for view in self._views if isinstance(view, EntityView) and view.columns_read]
 
     def _close_views(self) -> None:
         for view in self._views:

@@ -18,6 +18,8 @@ Node = dict[str, Any]
 _QUERIES = ("SELECT", "MULTI", "EXPLAIN")
 _PREPARATIONS = ("CREATE", "INSERT")
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\w+)')
+# What Python makes of bytes that it cannot decode.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _READ_ONLY = (
     "The query may only read: give a SELECT, after any CREATE of a table, view or macro. To save "
     "its rows, pipe them to a file."
@@ -28,8 +30,11 @@ class Script:
     """Any statements that prepare, and then one query."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, text: str) -> None:
-        self.statements = [own.query for own in connection.extract_statements(text)]
-        kinds = [own.type.name for own in connection.extract_statements(text)]
+        if _NOT_TEXT.search(text):
+            raise RxdbError("The query is not valid text. Save it as UTF-8.")
+        statements = connection.extract_statements(text)
+        self.statements = [own.query for own in statements]
+        kinds = [own.type.name for own in statements]
         tokens = list(_tokens(text))
         keywords = [word for word, is_keyword in tokens if is_keyword]
         if not kinds or kinds[-1] not in _QUERIES or _writes(keywords, kinds[-1]):
@@ -41,10 +46,16 @@ class Script:
         # Both in upper case. The aliases are the names that it gives with AS.
         self.words = {word for word, _ in tokens}
         self.aliases = {word for before, (word, _) in pairwise(tokens) if before == ("AS", True)}
-        self.tree = _tree(connection, self.statements[-1])
-        self.has_no_order = (
-            _has_no_order(self.tree, {}) if self.tree else "ORDER" not in keywords
-        ) and kinds[-1] != "EXPLAIN"
+        last = _tree(connection, self.statements[-1])
+        self.has_no_order = _has_no_order(last, {}) if last else "ORDER" not in keywords
+        # None unless the whole script is one SELECT.
+        self.tree = last if len(statements) == 1 else None
+        self.may_read_files = self.tree is None or any(
+            node.get("type") == "TABLE_FUNCTION"
+            or "schema_name" in node
+            or "." in node.get("table_name", "")
+            for node in nodes_in(self.tree)
+        )
 
 
 def nodes_in(part: object) -> Iterator[Node]:

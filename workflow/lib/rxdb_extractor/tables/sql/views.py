@@ -1,6 +1,7 @@
 """What a query can name: a view for each entity, and the codebook's variables and categories."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 
@@ -14,6 +15,7 @@ from rxdb_extractor.query.store import Store
 from rxdb_extractor.query.values import Batch
 from rxdb_extractor.support import arrays
 from rxdb_extractor.support.duck_scan import Choice, Scannable
+from rxdb_extractor.support.errors import REPORTED_ERRORS
 from rxdb_extractor.tables.sql.fields import Field
 
 
@@ -27,11 +29,13 @@ class EntityView(Scannable):
         self._store, self._cores = store, cores
         self._fields = {field.name: field for field in fields}
 
-    def count(self) -> int:
+    def rows(self) -> int | None:
+        """DuckDB plans its joins by this. It asks every view, so damage waits for a scan."""
         store, table = self._store, self.table
-        if store.catalog.is_of_areas(table):
-            return store.area_count(table)
-        return int(store.bounds(table)[-1])
+        with suppress(*REPORTED_ERRORS):
+            is_of_areas = store.catalog.is_of_areas(table)
+            return store.area_count(table) if is_of_areas else int(store.bounds(table)[-1])
+        return None
 
     def read(self, schema: pa.Schema, choices: Sequence[Choice]) -> Iterator[pa.RecordBatch]:
         store, table = self._store, self.table
