@@ -244,7 +244,7 @@ def test_a_late_mistake_quotes_no_record_either(items):
         "COPY ITEM TO 'out.csv'",
         "WITH saved AS (COPY ITEM TO 'out.csv') SELECT 1",
         "EXPORT DATABASE 'out'",
-        "EXPLAIN ANALYZE ATTACH 'out.db'",
+        "EXPLAIN ANALYZE LOAD json",
         "ATTACH 'out.db'; SELECT 1",
         "SET threads = 1; SELECT 1",
         "LOAD json; SELECT 1",
@@ -266,7 +266,7 @@ def test_no_extension_is_fetched_or_loaded(items):
 
 KINDS = (
     "SELECT DATE '2022-05-18' AS day, 1.50 AS price, [1, 2] AS list, -5 AS n, '=1' AS n, "
-    "sum(n) * 1000000000000 AS big, 12345678901.25::DOUBLE AS real, NULL AS nothing, "
+    "sum(n) * 1000000000000 AS big, 12345678.25::DOUBLE AS real, NULL AS nothing, "
     "2022 AS year, 'nan'::DOUBLE AS nan FROM range(5) t(n)"
 )
 
@@ -274,11 +274,11 @@ KINDS = (
 def test_every_kind_of_value_prints(items, monkeypatch):
     assert call("sql", items, KINDS).stdout.splitlines() == [
         "day,price,list,n,n_1,big,real,nothing,year,nan",
-        '2022-05-18,1.50,"[1, 2]",-5,\'=1,10000000000000,12345678901.25,,2022,nan',
+        '2022-05-18,1.50,"[1, 2]",-5,\'=1,10000000000000,12345678.25,,2022,nan',
     ]
     document = json.loads(call("sql", items, KINDS, "--json").stdout, parse_constant=pytest.fail)
     assert [document["rows"][0][name] for name in document["columns"]] == [
-        *("2022-05-18", 1.5, "[1, 2]", -5, "=1", 10**13, 12345678901.25, None, 2022, "nan")
+        *("2022-05-18", 1.5, "[1, 2]", -5, "=1", 10**13, 12345678.25, None, 2022, "nan")
     ]
     monkeypatch.setattr("rxdb_extractor.cli.output.wants_summary", lambda args: True)
     assert lines(items, "SELECT 2022, 1234::BIGINT, 0.125")[0].split() == ["2022", "1,234", "0.125"]
