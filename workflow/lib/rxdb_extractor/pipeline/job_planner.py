@@ -1,20 +1,18 @@
 """Turn a plan into jobs, in the process that runs the workflow."""
 
 import json
-import math
 import sys
-from collections.abc import Callable, Iterable
 from contextlib import closing
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from rxdb_extractor.contract.partitions import Partition
 from rxdb_extractor.export.targets import remove_exports
 from rxdb_extractor.pipeline import coverage, engine_runs, shards
+from rxdb_extractor.pipeline.invocation import Invocation, JobSize
 from rxdb_extractor.pipeline.job import FINISH_JOB, RunContext, spec_path, write_context
 from rxdb_extractor.pipeline.journal import Tally
-from rxdb_extractor.pipeline.plan import Goal, Plan
+from rxdb_extractor.pipeline.plan import Plan
 from rxdb_extractor.pipeline.progress import Progress
 from rxdb_extractor.pipeline.recipe import recipe_names
 from rxdb_extractor.pipeline.summary import summarize_run
@@ -30,33 +28,6 @@ from rxdb_extractor.support.errors import RxdbError, suggest
 MAX_SINGLE_JOBS = 64
 
 _MIN_SHARD_SECONDS = {"local": 1.0, "cluster": 60.0}
-_MAX_LISTED_FAILURES = 50
-
-
-class Invocation(NamedTuple):
-    """What the workflow engine was asked to do. Paths are relative to the output root."""
-
-    executing: bool
-    cores: int
-    workers: int
-    on_cluster: bool
-    goal: Goal
-    forces_extraction: bool
-    targets: frozenset[str]
-    forced_targets: frozenset[str]
-    force: Callable[[str], None]
-
-
-class JobSize(NamedTuple):
-    """An estimate of a job's size."""
-
-    seconds: float = 0
-    mem_mb: int = 1000
-
-    @property
-    def minutes(self) -> int:
-        """Room for a slow node or disk."""
-        return 10 + math.ceil(self.seconds * 10 / 60)
 
 
 def identity_path(job: str) -> str:
@@ -255,7 +226,7 @@ class JobPlanner:
             if self._progress:
                 self._progress.stop()
                 self._tally.update()
-                failures = list(_list_failures(self._tally.failures))
+                failures = self._tally.list_failures()
                 manifest = self._root / layout.RUN_MANIFEST
                 if self._finishing and manifest.exists():
                     summary = summarize_run(read_json(manifest))
@@ -263,10 +234,3 @@ class JobPlanner:
             if self._workspace:
                 self._workspace.close()
         return failures, summary
-
-
-def _list_failures(failures: dict[str, str]) -> Iterable[str]:
-    for what in sorted(failures)[:_MAX_LISTED_FAILURES]:
-        yield f"{what}: {failures[what]}"
-    if len(failures) > _MAX_LISTED_FAILURES:
-        yield f"and {len(failures) - _MAX_LISTED_FAILURES:,} more, in the logs under {layout.LOGS}/"

@@ -3,9 +3,11 @@
 import json
 from pathlib import Path
 
+from rxdb_extractor.stored import layout
 from rxdb_extractor.support.documents import Document
 
 _SUFFIX = ".journal"
+_MAX_LISTED_FAILURES = 50
 
 
 class Journal:
@@ -44,6 +46,12 @@ class Tally:
             self._read_to[path] = self._read_to.get(path, 0) + sum(len(n) + 1 for n in whole_lines)
             for line in whole_lines:
                 self._add(line)
+
+    def list_failures(self) -> list[str]:
+        lines = [f"{what}: {reason}" for what, reason in sorted(self.failures.items())]
+        if (more := len(lines) - _MAX_LISTED_FAILURES) > 0:
+            lines[-more:] = [f"and {more:,} more, in the logs under {layout.LOGS}/"]
+        return lines
 
     def _add(self, line: bytes) -> None:
         try:

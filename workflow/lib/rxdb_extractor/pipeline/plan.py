@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,6 +10,7 @@ from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.derive import default_cut, identity_scope
 from rxdb_extractor.contract.partitions import Partition, list_partitions
 from rxdb_extractor.pipeline import guard
+from rxdb_extractor.pipeline.invocation import Goal
 from rxdb_extractor.pipeline.recipe import plan_recipe
 from rxdb_extractor.pipeline.shards import estimate_seconds
 from rxdb_extractor.settings import Settings
@@ -24,23 +24,21 @@ from rxdb_extractor.support.bundle import code_hash
 from rxdb_extractor.support.documents import (
     Document,
     file_hash,
-    matches_own_hash,
-    read_json,
     semantic_hash,
 )
-from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
+from rxdb_extractor.support.errors import RxdbError
+from rxdb_extractor.support.limits import MAX_JSON_BYTES
 from rxdb_extractor.support.parallel import parallel_map
+from rxdb_extractor.support.records import Record, read_if_sound
 from rxdb_extractor.verify.slice import Claim, can_resume, claimed_files
 
 # Assumed for an area of a source that cannot count its records beforehand.
 _SECONDS_PER_UNCOUNTED_AREA = 30
 
 
-class Goal(NamedTuple):
-    """What the command's targets say: that one is a partition, or is made from the finished run."""
-
-    names_a_partition: bool = False
-    uses_the_run: bool = False
+class _ManifestHead(Record, frozen=True):
+    run_identity: str
+    failed_queries: tuple[object, ...] = ()
 
 
 class Plan:
@@ -219,14 +217,14 @@ class Plan:
 
     def manifest_is_current(self) -> bool:
         """Whether the stored run manifest, and the files beside it, are this run's."""
-        try:
-            manifest = read_json(self.root / layout.RUN_MANIFEST)
-        except REPORTED_ERRORS:
-            return False
+        # The root's list has the manifest's own hash too.
+        files = self.owner.files or {}
+        stored = read_if_sound(self.root / layout.RUN_MANIFEST, _ManifestHead, MAX_JSON_BYTES)
         return (
-            manifest.get("run_identity") == self.request["run_identity"]
-            and matches_own_hash(manifest)
+            stored is not None
+            and stored.run_identity == self.request["run_identity"]
             # A query that failed then and works now adds to the run.
-            and len(manifest.get("failed_queries", [])) <= len(self._failed_queries)
-            and all(is_unchanged(self.root / name, h) for name, h in manifest["files"].items())
+            and len(stored.failed_queries) <= len(self._failed_queries)
+            and layout.RUN_MANIFEST in files
+            and all(is_unchanged(self.root / name, digest) for name, digest in files.items())
         )

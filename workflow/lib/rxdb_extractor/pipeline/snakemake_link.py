@@ -14,15 +14,9 @@ from typing import Any, NoReturn
 
 from snakemake.io import ancient, is_callable
 
+from rxdb_extractor.pipeline.invocation import Goal, Invocation, JobSize
 from rxdb_extractor.pipeline.job import FINISH_JOB
-from rxdb_extractor.pipeline.job_planner import (
-    Invocation,
-    JobPlanner,
-    JobSize,
-    identity_path,
-    report_path,
-)
-from rxdb_extractor.pipeline.plan import Goal
+from rxdb_extractor.pipeline.job_planner import JobPlanner, identity_path, report_path
 from rxdb_extractor.pipeline.screen import Screen
 from rxdb_extractor.pipeline.snakemake_fixes import check_root_path, mend_snakemake
 from rxdb_extractor.settings import settings_from_config, with_config_folders
@@ -131,6 +125,7 @@ class WorkflowLink:
         return any(log.startswith(self.path(layout.LOGS)) for log in logs)
 
     def _refuse(self, error: Exception) -> NoReturn:
+        self._last_actions.clear()
         # Snakemake would wrap any other exception in a traceback.
         self.screen.refuse(str(error))
         raise SystemExit(2)

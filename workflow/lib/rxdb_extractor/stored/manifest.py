@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta, field
 
@@ -90,6 +90,3 @@ class RunManifest(Record, frozen=True):
         entities = self.coverage.records.keys()
         if any(partition.row_counts.keys() != entities for partition in self.partitions):
             raise ValueError("its partitions and its coverage list different entities")
-
-    def get(self, key: str) -> Any:
-        return getattr(self, key)
