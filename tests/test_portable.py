@@ -10,7 +10,7 @@ import pytest
 
 from support.commands import REPOSITORY, RXDB, run, rxdb, snakemake
 from support.databases import Ent, Var, areas, build
-from support.outputs import extracted_since, load, read_entity, slice_stamps
+from support.outputs import extracted_since, load, read_entity, read_file, slice_stamps
 
 pytestmark = pytest.mark.windows
 
@@ -85,3 +85,15 @@ def test_nueva_miranda(miranda_run):
     manifest = load(miranda_run / "run-manifest.json")
     assert manifest["coverage"]["records"]["PERSON"]["extracted"] == 52_189
     assert "viúdo" in rxdb("tabulate", miranda_run, "PERSON", "--by", "ECIVIL").stdout
+
+
+def test_entities_with_the_names_of_windows_devices(tmp_path):
+    items = Ent("AUX", [2, 1], [Var("N", [5, 6, 6])])
+    database = build(tmp_path / "db.dicx", areas("CON", [2], ["1", "2"], items))
+    root = tmp_path / "out"
+    rxdb("extract-many", database, "--output-root", root, "--selection-entity", "CON")
+    assert read_file(root / "con=1" / "aux+.parquet")["N"].to_pylist() == [5, 6]
+    assert read_file(root / "areas" / "con+.parquet")["aux_count"].to_pylist() == [2, 1]
+    assert rxdb("verify", root, "--source", database).json["status"] == "pass"
+    rxdb("export", root, "--format", "csv", "--output", tmp_path / "csv")
+    assert len((tmp_path / "csv" / "aux+.csv").read_bytes().splitlines()) == 4

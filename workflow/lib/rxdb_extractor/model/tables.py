@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rxdb_extractor.model.dictionary import Dictionary, Variable
 from rxdb_extractor.model.states import States
 from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.file_names import file_stem
 
 _BATCH_BYTES = 64 << 20
 _MAX_BATCH_ROWS = 1 << 17
@@ -60,10 +61,13 @@ class Table:
     keys: tuple[Key, ...] = ()
     primary_key: str | None = None
     blocked_variables: tuple[str, ...] = ()
+    # Release 0.1.0 gave every file its entity's name, even one that Windows reserves.
+    has_plain_file_name: bool = False
 
     @property
     def file_name(self) -> str:
-        return f"{self.entity.lower()}.parquet"
+        stem = self.entity.lower() if self.has_plain_file_name else file_stem(self.entity)
+        return f"{stem}.parquet"
 
     @cached_property
     def fields(self) -> list[Field]:

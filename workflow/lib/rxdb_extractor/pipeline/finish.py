@@ -95,7 +95,7 @@ def _write_areas(job: Job, files: RootFiles) -> Contract:
         records = job.source.area_records(table)
         if records is not None:
             write_area_table(job.source, job.contract, table, records, files.staged)
-            files.commit(layout.area_path(table.entity))
+            files.commit(layout.area_path(table))
             written.append(table)
     return replace(job.contract, area_tables=tuple(written))
 

@@ -126,7 +126,7 @@ def refuse_foreign_files(settings: Settings, contract: Contract, held: Owner | N
     ours = [*held.files] if held and held.files else []
     names = [
         *(layout.CODEBOOK, layout.CODEBOOK_TABLES, layout.CHECKSUMS, layout.CITATION),
-        *(layout.area_path(table.entity) for table in contract.area_tables),
+        *(layout.area_path(table) for table in contract.area_tables),
         *([layout.CONTROLS] if settings.controls else []),
         *recipe_names(settings),
     ]

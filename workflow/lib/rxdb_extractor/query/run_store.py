@@ -125,7 +125,7 @@ class RunStore(Store):
 
     def _area_table(self, table: Table) -> pa.Table:
         if table not in self._area_tables:
-            name = layout.area_path(table.entity)
+            name = layout.area_path(table)
             with self._reading(self.path / name):
                 # Every join rests on these small files, and nothing else says how long they are.
                 if file_hash(self.path / name) != self.run.manifest.files.get(name):

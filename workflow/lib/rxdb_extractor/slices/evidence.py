@@ -1,6 +1,7 @@
 """A slice's manifest and validation report, as they are read."""
 
 from rxdb_extractor.model.dictionary import NAME
+from rxdb_extractor.support.file_names import file_stem
 from rxdb_extractor.support.records import Count, Record
 
 
@@ -62,7 +63,7 @@ class SliceManifest(Record, frozen=True):
         # These paths are opened and deleted, so none may lead out of the slice's folder.
         if not self.entities or not all(
             NAME.fullmatch(entity)
-            and artifact.path == f"{entity.lower()}.parquet"
+            and artifact.path in (f"{file_stem(entity)}.parquet", f"{entity.lower()}.parquet")
             and artifact.columns
             for entity, artifact in self.artifacts.items()
         ):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rxdb_extractor.stored.checkpoint import Checkpoint
 from rxdb_extractor.support.documents import semantic_hash
+from rxdb_extractor.support.file_names import file_stem
 
 
 def fingerprint(tables: Mapping[str, Mapping[str, str]], areas: Mapping[str, str]) -> str:
@@ -21,7 +22,7 @@ def checksums(
     hashes = dict(root_hashes)
     for folder, checkpoint in zip(folders, checkpoints, strict=True):
         for entity, digest in checkpoint.output_hashes.items():
-            hashes[f"{folder}/{entity.lower()}.parquet"] = digest
+            hashes[f"{folder}/{file_stem(entity)}.parquet"] = digest
         for name, digest in checkpoint.evidence_hashes.items():
             hashes[f"{folder}/{name}"] = digest
     return "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()

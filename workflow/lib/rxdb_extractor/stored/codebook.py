@@ -64,6 +64,7 @@ def to_codebook(contract: Contract) -> Document:
 def _describe_table(stored_as: str | None, table: Table) -> Document:
     return {
         "stored_as": stored_as,
+        "file_name": table.file_name if stored_as else None,
         "sequences": [{"column": name, "entity": of} for name, of in table.sequences.items()],
         "geography": [{"column": name, "entity": of} for name, of in table.geography.items()],
         "keys": [key._asdict() for key in table.keys],
@@ -152,6 +153,7 @@ def _table(entry: Document) -> Table:
         keys=tuple(Key(**key) for key in entry["keys"]),
         primary_key=entry["primary_key"],
         blocked_variables=tuple(entry["blocked_variables"]),
+        has_plain_file_name="file_name" not in entry,
     )
 
 

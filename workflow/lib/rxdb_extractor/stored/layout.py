@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from rxdb_extractor.contract.names import code_digest, sanitize
+from rxdb_extractor.model.tables import Table
 
 RUN_MANIFEST = "run-manifest.json"
 CODEBOOK = "codebook.json"
@@ -38,8 +39,8 @@ def checkpoint_path(entity: str, code: str) -> str:
     return f"{CHECKPOINTS}/{entity.lower()}-{sanitize(code)}-{code_digest(code)}.json"
 
 
-def area_path(entity: str) -> str:
-    return f"{AREAS}/{entity.lower()}.parquet"
+def area_path(table: Table) -> str:
+    return f"{AREAS}/{table.file_name}"
 
 
 def partition_folders(root: Path, entity: str) -> list[str]:

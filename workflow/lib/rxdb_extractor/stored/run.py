@@ -29,7 +29,7 @@ class StoredRun:
     ) -> list[Path]:
         """The table's Parquet files: only those that the run manifest lists."""
         if table in self.contract.area_tables:
-            return [self.root / layout.area_path(table.entity)]
+            return [self.root / layout.area_path(table)]
         listed = self.partitions if partitions is None else partitions
         return [self.root / f"{partition.folder}/{table.file_name}" for partition in listed]
 

@@ -1,5 +1,6 @@
 """Compare every stored value with the source's, row by row and a batch at a time."""
 
+import dataclasses
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -125,11 +126,18 @@ def _compare_folders(
                         for b in block.batches(table)
                     )
                 )
-                file = table.file_name
+                file = _as_stored(table, root / by_code[area.code]).file_name
                 tally = _compare(due, _stored_batches(found, file, table))
                 comparison.record(table.entity, tally, found, file)
             comparison.problems.extend(found.problems)
     return comparison
+
+
+def _as_stored(table: Table, folder: Path) -> Table:
+    """The table under the name that its file has in this folder."""
+    if (folder / table.file_name).exists():
+        return table
+    return dataclasses.replace(table, has_plain_file_name=True)
 
 
 def compare_area_tables(
@@ -141,7 +149,8 @@ def compare_area_tables(
         if records is None:
             continue
         with tempfile.TemporaryDirectory() as folder:
-            path, file = Path(folder, table.file_name), layout.area_path(table.entity)
+            path = Path(folder, table.file_name)
+            file = layout.area_path(_as_stored(table, root / layout.AREAS))
             write_area_table(source, contract, table, records, path)
             tally = _compare(_read_batches(path, table), _stored_batches(found, file, table))
         into.record(table.entity, tally, found, file)
