@@ -36,6 +36,7 @@ class Census:
         return {
             "run default": lambda: self.beside_peer(ours.extraction(), 5, ours.run()),
             "run again": partial(self.again, None),
+            "run department": lambda: self.beside_peer(ours.extraction(self.by_department), 5),
             "run cpu": self.department_cpu,
             "radio run": self.radio,
             "radio again": partial(self.again, "RADIO", 0.1),
