@@ -1,4 +1,4 @@
-"""Usage: extract_partition.py ROOT IDENTITY LOG"""
+"""Usage: extract_partition.py ROOT IDENTITY THREADS LOG"""
 
 import sys
 from pathlib import Path
@@ -9,5 +9,5 @@ load_core()
 
 from rxdb_extractor.pipeline.extraction import extract_partitions
 
-root, identity = map(Path, sys.argv[1:-1])
-run_job(lambda: extract_partitions(root, identity))
+root, identity, threads = sys.argv[1:-1]
+run_job(lambda: extract_partitions(Path(root), Path(identity), threads=int(threads)))

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from rxdb_extractor.pipeline.shards import balanced_shards
+from rxdb_extractor.pipeline.shards import balanced_shards, threads_for
 
 
 def finishing_time(jobs, workers):
@@ -31,3 +31,9 @@ def test_workers_finish_together(workers, skew, total):
 def test_little_work_is_one_job():
     assert balanced_shards([0.001] * 100, 8, 1.0) == [range(100)]
     assert balanced_shards([], 8, 1.0) == []
+
+
+def test_only_a_partition_that_would_hold_up_the_run_gets_two_threads():
+    assert threads_for(10, 10, workers=2) == threads_for(4, 10, workers=8) == 2
+    assert threads_for(10, 10, workers=1) == threads_for(4, 10, workers=2) == 1
+    assert threads_for(0.1, 0.1, workers=2) == 1

@@ -199,6 +199,17 @@ def test_keys_go_on_from_batch_to_batch(tmp_path, monkeypatch, batch_rows):
     assert list(zip(persons["person_key"], persons["home_key"], strict=True)) == expected
 
 
+def test_the_number_of_threads_changes_no_byte(demo, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "_MAX_BATCH_ROWS", 500)
+    for cores in (1, 2):
+        monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
+        flags = ["--selection-entity", "CENSO", "--selection-code", "all"]
+        assert main(["extract", str(demo), *flags, "--output", str(tmp_path / str(cores))]) == 0
+    assert pq.read_metadata(tmp_path / "2" / "persona.parquet").num_row_groups > 2
+    for name in FILES:
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
 def test_a_large_area_streams_in_row_groups_with_the_keys_of_its_radios(tmp_path):
     database = rxdb("demo", tmp_path / "db", "--scale", 12, "--seed", 5).json["database"]
     extract(database, tmp_path / "whole", "all", "--selection-entity", "CENSO")

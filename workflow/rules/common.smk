@@ -31,6 +31,10 @@ def job_seconds(wildcards):
     return census.job_size(wildcards).seconds
 
 
+def job_threads(wildcards):
+    return census.job_size(wildcards).threads
+
+
 def job_mem_mb(wildcards, attempt):
     return census.job_size(wildcards).mem_mb * attempt
 

@@ -31,6 +31,7 @@ rule extract_partition:
     priority: job_seconds
     conda:
         "../../envs/rxdb.yaml"
+    threads: job_threads
     resources:
         mem_mb=job_mem_mb,
         runtime=job_minutes,
@@ -38,7 +39,7 @@ rule extract_partition:
         command=script_command("extract_partition"),
         root=census.root,
     shell:
-        "{params.command:q} {params.root:q} {input.identity:q} {log:q}"
+        "{params.command:q} {params.root:q} {input.identity:q} {threads} {log:q}"
 
 
 rule extract_shard:

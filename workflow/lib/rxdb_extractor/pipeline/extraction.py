@@ -18,11 +18,13 @@ from rxdb_extractor.support.errors import REPORTED_ERRORS, RxdbError
 from rxdb_extractor.support.records import to_record
 
 
-def extract_partitions(root: Path, identity: Path, receipt: Path | None = None) -> None:
+def extract_partitions(
+    root: Path, identity: Path, receipt: Path | None = None, threads: int = 1
+) -> None:
     """Commit each partition as it passes. One that fails does not stop the others."""
     partitions = [Partition(**entry) for entry in read_json(identity)["partitions"]]
     with start_job(root, identity.stem) as job:
-        extraction = _Extraction(job, partitions)
+        extraction = _Extraction(job, partitions, threads)
         for block in job.source.blocks(job.contract, [p.area for p in partitions]):
             extraction.extract(block)
     if extraction.failures:
@@ -32,11 +34,13 @@ def extract_partitions(root: Path, identity: Path, receipt: Path | None = None) 
 
 
 class _Extraction:
-    def __init__(self, job: Job, partitions: list[Partition]) -> None:
+    def __init__(self, job: Job, partitions: list[Partition], threads: int) -> None:
         self._job = job
         self._partitions = {partition.code: partition for partition in partitions}
         self._tables = [table.file_name for table in job.contract.tables]
-        self._writer = SliceWriter(job.contract, job.context.provenance, job.journal.count_records)
+        self._writer = SliceWriter(
+            job.contract, job.context.provenance, job.journal.count_records, threads
+        )
         self.failures: list[str] = []
 
     def extract(self, block: Block) -> None:

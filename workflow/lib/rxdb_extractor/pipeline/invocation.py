@@ -31,6 +31,7 @@ class JobSize(NamedTuple):
 
     seconds: float = 0
     mem_mb: int = 1000
+    threads: int = 1
 
     @property
     def minutes(self) -> int:

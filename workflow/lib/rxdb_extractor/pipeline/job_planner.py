@@ -180,7 +180,9 @@ class JobPlanner:
         """Stage the content of the job's identity file."""
         plan = self._plan
         self.sizes[job] = JobSize(
-            sum(map(plan.seconds, partitions)), max(map(plan.memory_mb, partitions))
+            sum(map(plan.seconds, partitions)),
+            max(map(plan.memory_mb, partitions)),
+            plan.threads(partitions[0], self._invocation.workers),
         )
         content = to_json(
             {

@@ -12,7 +12,7 @@ from rxdb_extractor.contract.partitions import Partition, list_partitions
 from rxdb_extractor.pipeline import guard
 from rxdb_extractor.pipeline.invocation import Goal
 from rxdb_extractor.pipeline.recipe import plan_recipe
-from rxdb_extractor.pipeline.shards import estimate_seconds
+from rxdb_extractor.pipeline.shards import estimate_seconds, threads_for
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.slices.provenance import checkpoint_identity, gather_provenance
 from rxdb_extractor.source.fingerprint import take_stamps
@@ -194,6 +194,16 @@ class Plan:
         if self._source.transport != "native":
             return _SECONDS_PER_UNCOUNTED_AREA
         return estimate_seconds(len(self.contract.tables), self.table_bytes(partition))
+
+    @cached_property
+    def _total_seconds(self) -> float:
+        return sum(map(self.seconds, self.partitions))
+
+    def threads(self, partition: Partition, workers: int) -> int:
+        """For a job of its own. The engine answers one query at a time."""
+        if self._source.transport != "native":
+            return 1
+        return threads_for(self.seconds(partition), self._total_seconds, workers)
 
     @cached_property
     def request(self) -> Document:
