@@ -19,7 +19,8 @@ def serve(library: str, encoding: str) -> None:
     _forbid_core_dumps()
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "w") as replies:
         # The engine prints, so it gets other streams than the protocol's.
-        # Output goes first: on Windows it then keeps the handle that other C runtimes write to.
+        # Closing first lets Windows reuse the handle, which the engine's C runtime may have kept.
+        os.close(1)
         os.dup2(2, 1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         binding = None
