@@ -5,7 +5,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 
 from rxdb_extractor.cli import output, tables
-from rxdb_extractor.cli.options import positive_int
+from rxdb_extractor.cli.options import add_settings, positive_int
 from rxdb_extractor.export.request import FORMATS, Request
 from rxdb_extractor.support.documents import Document
 
@@ -41,6 +41,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="N",
         help="use fewer threads, to stay near this much memory (default: 1000)",
     )
+    add_settings(parser, "study")
     tables.add_reading(parser)
 
 

@@ -1,7 +1,7 @@
 """A variable as a Stata or SPSS file holds it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +9,14 @@ import pyarrow.compute as pc
 from rxdb_extractor.export.variables import Variable
 from rxdb_extractor.model.meanings import Value
 from rxdb_extractor.query.values import Batch
+from rxdb_extractor.support.documents import Document
+
+
+class Cells(NamedTuple):
+    """`tags` numbers Stata's missing values from 1, for .a, and is null for the other cells."""
+
+    values: pa.Array
+    tags: pa.Array | None = None
 
 
 class Field(NamedTuple):
@@ -19,11 +27,11 @@ class Field(NamedTuple):
 
     name: str
     type: pa.DataType
-    cells: Callable[[Batch], pa.Array]
+    cells: Callable[[Batch], Cells]
     labels: Mapping[Value, str] = {}
     missing: Mapping[Value, float | None] = {}
     text_bytes: int = 0
-    spss_missing: Any = None
+    spss_missing: Document | None = None
     note: str = ""
 
 
@@ -37,13 +45,15 @@ def text_fields(
     name, extent = variable.name, variable.extent
     if extent.text_bytes <= max_bytes:
         width = max(1, extent.text_bytes, *(len(str(code).encode()) for code in labels))
-        return [Field(name, pa.string(), texts, labels, text_bytes=width)]
+        return [
+            Field(name, pa.string(), lambda batch: Cells(texts(batch)), labels, text_bytes=width)
+        ]
     size = max_bytes // extent.character_bytes
     starts = range(0, extent.characters, size)
     note = f"is wider than {max_bytes:,} bytes, so it is split into {len(starts)} variables"
 
-    def piece(start: int) -> Callable[[Batch], pa.Array]:
-        return lambda batch: pc.utf8_slice_codeunits(texts(batch), start, start + size)
+    def piece(start: int) -> Callable[[Batch], Cells]:
+        return lambda batch: Cells(pc.utf8_slice_codeunits(texts(batch), start, start + size))
 
     return [
         Field(

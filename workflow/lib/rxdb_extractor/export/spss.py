@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
-from rxdb_extractor.export.fields import Field, text_fields
+from rxdb_extractor.export.fields import Cells, Field, text_fields
 from rxdb_extractor.export.legal_names import clip
 from rxdb_extractor.export.variables import SPSS_MISSING_VALUES, UNKNOWN, Variable
 from rxdb_extractor.model.meanings import Value
@@ -34,10 +34,10 @@ def spss_fields(variable: Variable) -> Sequence[Field]:
     addends = np.zeros(max([UNKNOWN, *codes]) + 1)
     addends[[UNKNOWN, *codes]] = [np.nan, *codes.values()]
 
-    def cells(batch: Batch) -> pa.Array:
+    def cells(batch: Batch) -> Cells:
         numbers, reasons = variable.numbers(batch)
         filled = numbers + addends.take(reasons) if reasons.any() else numbers
-        return arrays.from_numbers(filled.astype(np.float64, copy=False))
+        return Cells(arrays.from_numbers(filled.astype(np.float64, copy=False)))
 
     labels = variable.answer_labels | {codes[r]: text for r, text in variable.reason_labels.items()}
     missing: dict[Value, float | None] = {code: variable.codes.get(r) for r, code in codes.items()}

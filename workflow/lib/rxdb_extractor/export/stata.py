@@ -6,7 +6,7 @@ from string import ascii_lowercase
 import numpy as np
 import pyarrow as pa
 
-from rxdb_extractor.export.fields import Field, text_fields
+from rxdb_extractor.export.fields import Cells, Field, text_fields
 from rxdb_extractor.export.legal_names import clip
 from rxdb_extractor.export.variables import UNKNOWN, Extent, Variable
 from rxdb_extractor.model.meanings import Value
@@ -21,24 +21,22 @@ _MAX_LABEL_BYTES = 31_900
 # Stata keeps the top of each type for its missing values.
 _INTEGERS = {"int8": (-127, 100), "int16": (-32_767, 32_740), "int32": (1 - 2**31, 2_147_483_620)}
 _MAX_FLOAT = 2.0**127
-_TAGS = arrays.from_texts(ascii_lowercase)
+# By reason: .a is not applicable, .b is missing, and the no-answer codes follow.
+_TAGS = dict(enumerate(ascii_lowercase, NOT_APPLICABLE))
 
 
 def stata_fields(variable: Variable) -> Sequence[Field]:
     if variable.is_text:
         return text_fields(variable, variable.texts, _MAX_TEXT_BYTES, {})
     dtype = np.dtype(_narrowest(variable.extent))
-    kind = pa.from_numpy_dtype(dtype)
-    is_tagged = bool(variable.extent.reasons)
 
-    def cells(batch: Batch) -> pa.Array:
+    def cells(batch: Batch) -> Cells:
         numbers, reasons = variable.numbers(batch)
-        values = arrays.from_numbers(numbers.astype(dtype), reasons == VALID)
-        if not is_tagged:
-            return values
-        places = (reasons - NOT_APPLICABLE).clip(max=len(_TAGS) - 1).astype(np.int8)
-        tags = _TAGS.take(arrays.from_numbers(places, reasons > UNKNOWN))
-        return pa.StructArray.from_arrays([values, tags], ["value", "tag"])
+        tags = (np.minimum(reasons, max(_TAGS)) - UNKNOWN).astype(np.int8)
+        return Cells(
+            arrays.from_numbers(numbers.astype(dtype), reasons == VALID),
+            arrays.from_numbers(tags, reasons > UNKNOWN),
+        )
 
     low, high = _INTEGERS["int32"]
     labels: dict[Value, str] = {
@@ -46,21 +44,19 @@ def stata_fields(variable: Variable) -> Sequence[Field]:
         for code, label in variable.answer_labels.items()
         if low <= float(code) <= high and code == int(code)
     }
-    tags = dict(zip(range(NOT_APPLICABLE, 99), ascii_lowercase, strict=False))
-    labels |= {tags[r]: label for r, label in variable.reason_labels.items() if r in tags}
+    labels |= {_TAGS[r]: label for r, label in variable.reason_labels.items() if r in _TAGS}
     missing: dict[Value, float | None] = {
-        f".{tags[r]}": variable.codes.get(r) for r in variable.reason_labels if r in tags
+        f".{_TAGS[r]}": variable.codes.get(r) for r in variable.reason_labels if r in _TAGS
     }
     note = ""
-    if not tags.keys() >= variable.codes.keys():
+    if not _TAGS.keys() >= variable.codes.keys():
         labels["z"], missing[".z"] = "No answer", None
         note = "has more no-answer codes than Stata has missing values, so the highest share .z"
     # pandas refuses a file in which two codes share a label.
     shown = {code: clip(label, _MAX_LABEL_BYTES) for code, label in labels.items() if label}
     names = distinct_names({f".{c}" if isinstance(c, str) else c: shown[c] for c in shown})
     labels = dict(zip(shown, names.values(), strict=True))
-    kind = pa.struct({"value": kind, "tag": pa.string()}) if is_tagged else kind
-    return [Field(variable.name, kind, cells, labels, missing, note=note)]
+    return [Field(variable.name, pa.from_numpy_dtype(dtype), cells, labels, missing, note=note)]
 
 
 def _narrowest(extent: Extent) -> str:

@@ -9,9 +9,10 @@ import pyarrow as pa
 from readstat_arrow import DtaWriter, Metadata, ReadstatError, SavWriter
 
 from rxdb_extractor.export.codebook import label_of
-from rxdb_extractor.export.fields import Field
+from rxdb_extractor.export.fields import Cells, Field
 from rxdb_extractor.export.legal_names import SPSS, STATA, clip, legal_names
-from rxdb_extractor.export.request import Written
+from rxdb_extractor.export.request import Request, Written
+from rxdb_extractor.export.rereader import Rereader
 from rxdb_extractor.export.spss import display_format, measure_of, spss_fields
 from rxdb_extractor.export.stata import stata_fields
 from rxdb_extractor.export.variables import measure_variables, notes_on
@@ -25,13 +26,16 @@ _TIMES = {
     "dta": (rb"(?<=<timestamp>\x11).{17}(?=</timestamp>)", b"01 Jan 1970 00:00"),
     "sav": (rb"(?<=\A.{92}).{17}", b"01 Jan 7000:00:00"),
 }
+_KEPT_MB = 200
 _HEADER_BYTES = 1024
 _BUFFER_BYTES = 1 << 20
 
 
-def write_statistical(query: Query, file_format: str, path: Path) -> Written:
+def write_statistical(query: Query, request: Request, path: Path) -> Written:
+    file_format = request.format
     is_stata, entity = file_format == "dta", query.table.entity
-    variables, rows = measure_variables(query)
+    reader = Rereader(query, min(_KEPT_MB, request.max_memory_mb // 4) << 20)
+    variables, rows = measure_variables(reader)
     fields_of = stata_fields if is_stata else spss_fields
     fields = [(field, v.column) for v in variables for field in fields_of(v)]
     wanted = [field.name for field, _ in fields]
@@ -40,8 +44,8 @@ def write_statistical(query: Query, file_format: str, path: Path) -> Written:
     schema = pa.schema((name, field.type) for name, (field, _) in by_name.items())
     metadata = _metadata(query, by_name, is_stata)
 
-    def to_arrow(batch: Batch) -> pa.RecordBatch:
-        return pa.RecordBatch.from_arrays([f.cells(batch) for f, _ in fields], schema=schema)
+    def cells(batch: Batch) -> list[Cells]:
+        return [field.cells(batch) for field, _ in fields]
 
     try:
         with (
@@ -50,8 +54,10 @@ def write_statistical(query: Query, file_format: str, path: Path) -> Written:
             if is_stata
             else SavWriter(file, schema, rows, metadata, compression="rows") as writer,
         ):
-            for batch in query.map(to_arrow):
-                writer.write_batch(batch)
+            for columns in reader.again(cells):
+                # `write_batch` takes Stata's missing values as letters, and spends a third of
+                # its time turning them into these numbers.
+                writer._impl.write(*map(list, zip(*columns, strict=True)))
     except ReadstatError as error:
         raise RxdbError(
             f"{path.name} could not be written: {error}. Leave columns out with --columns, or "

@@ -16,7 +16,7 @@ from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.targets import Target
 from rxdb_extractor.support.documents import to_json, write_atomic
 
-_NOT_TEXT = ("labels", "overwrite", "max_memory_mb", "sample", "seed")
+_NOT_TEXT = ("labels", "overwrite", "max_memory_mb", "seed")
 
 
 def export_receipt(file_format: str) -> str:
@@ -64,9 +64,14 @@ class ExportTargets:
 
 def _typed(key: str, value: Any) -> Any:
     """Inside `--config export={…}`, numbers and booleans arrive as text."""
-    if key not in _NOT_TEXT or not isinstance(value, str):
-        return value
-    return float(value) if key == "sample" else json.loads(value.lower())
+    if key == "where" and isinstance(value, list):
+        # Imported late, as it loads Arrow.
+        from rxdb_extractor.query.syntax import join_conditions
+
+        return join_conditions(value)
+    if key == "sample":
+        return float(value)
+    return json.loads(value.lower()) if key in _NOT_TEXT and isinstance(value, str) else value
 
 
 def export_target(root: Path, request: Request, cores: int) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rxdb_extractor.export.rereader import Rereader
 from rxdb_extractor.model.dictionary import json_number
 from rxdb_extractor.model.meanings import Value
 from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, VALID
 from rxdb_extractor.query.columns import Column
-from rxdb_extractor.query.scan import Query
 from rxdb_extractor.query.values import Batch, is_present, raw_numbers
 from rxdb_extractor.support.arrays import Numbers
 
@@ -149,8 +149,9 @@ class Variable:
         return extent
 
 
-def measure_variables(query: Query) -> tuple[list[Variable], int]:
+def measure_variables(reader: Rereader) -> tuple[list[Variable], int]:
     """Read the query once, for its variables and its number of rows."""
+    query = reader.query
     masks = {column.mask for column in query.columns.values()}
     variables = [Variable(name, column) for name, column in query.columns.items()]
     measured = [variable for variable in variables if variable.column not in masks]
@@ -159,7 +160,7 @@ def measure_variables(query: Query) -> tuple[list[Variable], int]:
         return batch.length, [variable.measure(batch) for variable in measured]
 
     rows = 0
-    for count, extents in query.map(measure):
+    for count, extents in reader.first(measure):
         rows += count
         for variable, extent in zip(measured, extents, strict=True):
             variable.extent.include(extent)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rxdb_extractor.contract.compile import contract_for
+from rxdb_extractor.model.study import Study
 from rxdb_extractor.model.tables import Table
 from rxdb_extractor.query.catalog import Catalog
 from rxdb_extractor.query.columns import Column
@@ -27,6 +28,7 @@ class DatabaseStore(Store):
 
     def __init__(self, source: NativeSource, settings: Settings) -> None:
         self._source = source
+        self.study = Study.from_setting(settings.study)
         self._checked: set[Column] = set()
         super().__init__(Path(settings.database), Catalog(contract_for(source, settings)))
 

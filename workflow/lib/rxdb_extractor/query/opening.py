@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rxdb_extractor.model.study import Study
 from rxdb_extractor.query.store import Store
 from rxdb_extractor.settings import Settings
 from rxdb_extractor.source.locate import locate_dictionary, split_zip
@@ -25,7 +26,10 @@ def open_store(settings: Settings) -> Store:
             f"{path} is a run, whose profile and encoding were settled when it was extracted. "
             "Leave these flags out, or name the database instead."
         )
-    return open_run_store(path)
+    store = open_run_store(path)
+    if settings.study:
+        store.study = Study.from_setting(settings.study)
+    return store
 
 
 def open_run_store(root: Path) -> Store:
