@@ -17,7 +17,7 @@ def open_store(settings: Settings) -> Store:
     path = Path(settings.database)
     if not path.exists() and not split_zip(path):
         raise RxdbError(
-            f"{path}: no such file or folder. Give the output root of a finished run, or a database."
+            f"{path}: no such file or folder. Give a finished run's output root, or a database."
         )
     if not any((path / name).exists() for name in (layout.RUN_MANIFEST, layout.OWNER)):
         return open_database_store(settings)

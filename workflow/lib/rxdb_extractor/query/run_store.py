@@ -42,6 +42,7 @@ class RunStore(Store):
         run = self.run = run or open_stored_run(root)
         self.complete = run.manifest.complete
         self.fingerprint = run.manifest.fingerprint
+        self.study = run.manifest.study
         self._area_tables: dict[Table, pa.Table] = {}
         self._offsets: dict[Table, Numbers] = {}
         self._files = ParquetFiles()
