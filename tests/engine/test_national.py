@@ -73,7 +73,13 @@ def test_a_failed_scan_leaves_completeness_unknown(run, tmp_path):
 
     mended = run(inputs).json
     assert (mended["complete"], mended["skipped"], len(area_tables(tmp_path))) == (True, 3, 3)
-    assert run(inputs, fault=fault, when="FREQ PERSON", unless="SELECTION").json == mended
+    (tmp_path / "journal").unlink()
+    assert run(inputs).json == mended
+    assert "spc" not in (tmp_path / "journal").read_text()
+
+    answers = tmp_path / "out" / ".identity" / "national-queries.json"
+    answers.write_text(answers.read_text().replace("Alta", "Otra"))
+    assert run(inputs).json == mended
 
 
 def test_a_failed_list_of_areas_shows_at_once_or_yields_to_an_inventory(run, tmp_path):

@@ -92,7 +92,7 @@ class JobPlanner:
         profile = plan.contract.profile
         write_context(root, RunContext(settings, profile, plan.provenance, plan.stamps, staging))
         if plan.overview:
-            engine_runs.hand_over(plan.overview, workspace.staging)
+            engine_runs.save_answers(plan.overview, plan.provenance, root, workspace.staging)
         self._tally = Tally(workspace.staging)
         self._progress = Progress(self._tally)
 

@@ -10,6 +10,7 @@ from rxdb_extractor.contract.compile import contract_for
 from rxdb_extractor.contract.derive import default_cut, identity_scope
 from rxdb_extractor.contract.partitions import Partition, list_partitions
 from rxdb_extractor.pipeline import guard
+from rxdb_extractor.pipeline.engine_runs import start_overview
 from rxdb_extractor.pipeline.invocation import Goal
 from rxdb_extractor.pipeline.recipe import plan_recipe
 from rxdb_extractor.pipeline.shards import estimate_seconds, threads_for
@@ -55,15 +56,14 @@ class Plan:
         self.contract = contract_for(source, settings)
         guard.refuse_foreign_files(settings, self.contract, self.held)
         source.check(self.contract)
-        self.overview = (
-            source.overview(self.contract) if isinstance(source, QueriedSource) else None
-        )
+        self.overview = None
+        if isinstance(source, QueriedSource):
+            self.overview = start_overview(source, self.contract, settings, self.provenance)
         self.partitions = list_partitions(source, self.contract, settings)
         if settings.controls:
             from rxdb_extractor.tables.controls_file import read_controls
 
             read_controls(Path(settings.controls), self.contract, source.area_codes)
-        self.provenance = gather_provenance(source, self.contract, self.settings, cores)
         self.owner = self._new_owner()
         self.replaces_held = self._check_conflict(settings, goal)
         # Only an engine could give other counts from the same files, if it is asked to try again.
@@ -72,6 +72,11 @@ class Plan:
             guard.refuse_contradicted_counts(settings, doubtful, self.provenance["source_hash"])
         self._failed_queries = self.overview.ask_all() if self.overview else []
         self.notes += [f"Going on without this query: {text}" for text in self._failed_queries]
+
+    @cached_property
+    def provenance(self) -> Document:
+        """Hashing the source is slow, so most refusals come before it."""
+        return gather_provenance(self._source, self.contract, self.settings, self._cores)
 
     def _choose_cut(self, settings: Settings, goal: Goal) -> str | None:
         """None leaves it to the profile, which if derived cuts by the identity scope."""

@@ -3,6 +3,7 @@
 Run as `python -m <this module> LIBRARY ENCODING`.
 """
 
+import ctypes
 import json
 import os
 import re
@@ -19,8 +20,9 @@ def serve(library: str, encoding: str) -> None:
     _forbid_core_dumps()
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "w") as replies:
         # The engine prints, so it gets other streams than the protocol's.
-        # Closing first lets Windows reuse the handle, which the engine's C runtime may have kept.
-        os.close(1)
+        if sys.platform == "win32":
+            # A DLL may use the older C runtime, which has descriptors of its own.
+            ctypes.cdll.msvcrt._dup2(2, 1)
         os.dup2(2, 1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         binding = None
