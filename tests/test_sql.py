@@ -1,9 +1,12 @@
 """SQL: what the views hold, what is read, what is refused, and Redatam's own results."""
 
+import _thread
 import json
 import math
 import re
 import shutil
+import signal
+import threading
 
 import pyarrow.parquet as pq
 import pytest
@@ -266,7 +269,7 @@ def test_no_extension_is_fetched_or_loaded(items):
 
 KINDS = (
     "SELECT DATE '2022-05-18' AS day, 1.50 AS price, [1, 2] AS list, -5 AS n, '=1' AS n, "
-    "sum(n) * 1000000000000 AS big, 12345678.25::DOUBLE AS real, NULL AS nothing, "
+    "sum(n) * 1000000000000 AS big, 12345678901.25::DOUBLE AS real, NULL AS nothing, "
     "2022 AS year, 'nan'::DOUBLE AS nan FROM range(5) t(n)"
 )
 
@@ -274,14 +277,29 @@ KINDS = (
 def test_every_kind_of_value_prints(items, monkeypatch):
     assert call("sql", items, KINDS).stdout.splitlines() == [
         "day,price,list,n,n_1,big,real,nothing,year,nan",
-        '2022-05-18,1.50,"[1, 2]",-5,\'=1,10000000000000,12345678.25,,2022,nan',
+        '2022-05-18,1.50,"[1, 2]",-5,\'=1,10000000000000,12345678901.25,,2022,nan',
     ]
     document = json.loads(call("sql", items, KINDS, "--json").stdout, parse_constant=pytest.fail)
     assert [document["rows"][0][name] for name in document["columns"]] == [
-        *("2022-05-18", 1.5, "[1, 2]", -5, "=1", 10**13, 12345678.25, None, 2022, "nan")
+        *("2022-05-18", 1.5, "[1, 2]", -5, "=1", 10**13, 12345678901.25, None, 2022, "nan")
     ]
     monkeypatch.setattr("rxdb_extractor.cli.output.wants_summary", lambda args: True)
     assert lines(items, "SELECT 2022, 1234::BIGINT, 0.125")[0].split() == ["2022", "1,234", "0.125"]
+
+
+def test_large_floats_are_written_out(items):
+    numbers = ["10000000000", "-12345678901.234568", "9000000000000000000", "1e+20", "0.5", "100"]
+    listed = ", ".join(f"'{number}'::DOUBLE" for number in numbers)
+    assert lines(items, f"SELECT unnest([{listed}, NULL])") == [*numbers, '""']
+
+
+def test_ctrl_c_ends_a_long_join(demo, request):
+    # A shell's background job ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    query = "FROM PERSONA a, PERSONA b, PERSONA c WHERE (a.EDAD * b.EDAD + c.EDAD) = -c.XPID"
+    threading.Timer(1, _thread.interrupt_main).start()
+    assert call("sql", demo, query).code == 130
 
 
 def test_python_gives_a_frame(items, survey_run):

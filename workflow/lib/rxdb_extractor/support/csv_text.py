@@ -31,16 +31,29 @@ def guarded(values: pa.Array) -> pa.Array:
 
 
 def _lines(columns: list[pa.Array]) -> pa.Buffer:
-    cells = [_quoted(guarded(own)) if own.type == pa.string() else own for own in columns]
+    cells = [_quoted(guarded(own)) if own.type == pa.string() else _written(own) for own in columns]
     # A line with nothing on it would be skipped by most readers.
     empty = '""' if len(cells) == 1 else ""
     lines = pc.binary_join_element_wise(
-        *(own.cast(pa.string()) for own in cells),
+        *cells,
         arrays.text_scalar(","),
         null_handling="replace",
         null_replacement=empty,
     )
     return text_of(between("", lines, "\n"))
+
+
+def _written(numbers: pa.Array) -> pa.Array:
+    """Arrow gives a float an exponent from 1e+10 on, and a national sum is often larger."""
+    texts = numbers.cast(pa.string())
+    if numbers.type != pa.float64():
+        return texts
+    is_large = pc.ends_with(pc.utf8_slice_codeunits(texts, 0, -1), "e+1")
+    if not is_large.true_count:
+        return texts
+    large = pc.if_else(is_large, texts, arrays.text_scalar("0")).cast(pa.decimal128(38, 6))
+    digits = pc.replace_substring_regex(large.cast(pa.string()), r"\.?0*$", "", max_replacements=1)
+    return pc.if_else(is_large, digits, texts)
 
 
 def text_of(texts: pa.Array) -> pa.Buffer:

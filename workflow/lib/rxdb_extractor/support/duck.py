@@ -2,12 +2,15 @@
 
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
 from rxdb_extractor.support.errors import RxdbError
+
+Item = TypeVar("Item")
 
 _MEMORY = "350MB"
 # Each thread needs buffers of its own, within that memory.
@@ -50,3 +53,21 @@ def connecting(subject: str, cores: int, **settings: Any) -> Iterator[duckdb.Duc
         except RuntimeError as error:
             # This is how DuckDB passes on Ctrl-C.
             raise error.__cause__ or error from None
+
+
+def interruptible(connection: duckdb.DuckDBPyConnection, items: Iterator[Item]) -> Iterator[Item]:
+    """Items that DuckDB works for in another thread. In a long join it would not notice Ctrl-C."""
+    with ThreadPoolExecutor(1) as pool:
+        while True:
+            coming = pool.submit(next, items, None)
+            try:
+                # On Windows, a wait with no end cannot be interrupted either.
+                while not coming.done():
+                    wait([coming], timeout=0.2)
+            finally:
+                while not coming.done():
+                    connection.interrupt()
+                    wait([coming], timeout=0.2)
+            if (item := coming.result()) is None:
+                return
+            yield item

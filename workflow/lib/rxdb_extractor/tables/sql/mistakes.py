@@ -23,7 +23,7 @@ _NO_VIEW = re.compile(r"Table with name (.+) does not exist")
 _EXCERPT = 60
 
 
-def explained(error: Exception, statement: str, catalog: Catalog, has_read: bool) -> BaseException:
+def explained(error: Exception, statement: str, catalog: Catalog, has_read: bool) -> Exception:
     """Under DuckDB's `errors_as_json`, an error tells its place apart from its text."""
     kind, _, message = str(error).partition(" Error: ")
     position = None
@@ -32,8 +32,6 @@ def explained(error: Exception, statement: str, catalog: Catalog, has_read: bool
         message, position = details["exception_message"], details.get("position")
     if kind == "Out of Memory":
         return duckdb.OutOfMemoryException()
-    if kind.upper() == "INTERRUPT":
-        return KeyboardInterrupt()
     if kind in _SAFE or not has_read:
         return _shown(f"{kind} Error: {message}", catalog)
     place = ""

@@ -1,7 +1,7 @@
 """Run a user's SQL, and give its rows and what to know about them."""
 
 from collections.abc import Collection, Generator, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import chain
 
 import duckdb
@@ -10,7 +10,7 @@ import pyarrow as pa
 from rxdb_extractor.query.store import Store
 from rxdb_extractor.query.weights import declared_weight
 from rxdb_extractor.support.documents import Document
-from rxdb_extractor.support.duck import connecting
+from rxdb_extractor.support.duck import connecting, interruptible
 from rxdb_extractor.support.duck_scan import Scannable
 from rxdb_extractor.support.sql import identifier
 from rxdb_extractor.tables.sql.fields import fields_of
@@ -68,24 +68,28 @@ class SqlResult:
         with ExitStack() as stack:
             stack.callback(self._close_views)
             self._connection = stack.enter_context(connecting("The query", self._cores, **settings))
+            batches = stack.enter_context(closing(self._execute(text)))
+            yield from interruptible(self._connection, batches)
+
+    def _execute(self, text: str) -> Generator[pa.RecordBatch]:
+        try:
+            script = Script(self._connection, text)
+        except duckdb.Error as error:
+            raise explained(error, text, self._store.catalog, has_read=False) from None
+        self._connection.execute("SET errors_as_json = true")
+        # A name that the query gives with AS must not be hidden by a column of that name.
+        self._register(script, script.words - script.aliases)
+        for statement in script.statements:
             try:
-                script = Script(self._connection, text)
-            except duckdb.Error as error:
-                raise explained(error, text, self._store.catalog, has_read=False) from None
-            self._connection.execute("SET errors_as_json = true")
-            # A name that the query gives with AS must not be hidden by a column of that name.
-            self._register(script, script.words - script.aliases)
-            for statement in script.statements:
-                try:
-                    relation = self._bind(script, statement)
-                    if statement is script.statements[-1]:
-                        batches = _batches(relation, self._printed)
-                        yield from _sorted_if_few(batches) if script.has_no_order else batches
-                except (duckdb.Error, pa.ArrowException, OSError) as error:
-                    failures = (view.failure for view in self._views if view.failure)
-                    has_read = script.may_read_files or bool(self._views_read())
-                    mistake = explained(error, statement, self._store.catalog, has_read)
-                    raise next(failures, mistake) from None
+                relation = self._bind(script, statement)
+                if statement is script.statements[-1]:
+                    batches = _batches(relation, self._printed)
+                    yield from _sorted_if_few(batches) if script.has_no_order else batches
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                failures = (view.failure for view in self._views if view.failure)
+                has_read = script.may_read_files or bool(self._views_read())
+                mistake = explained(error, statement, self._store.catalog, has_read)
+                raise next(failures, mistake) from None
 
     def _bind(self, script: Script, statement: str) -> duckdb.DuckDBPyRelation:
         with suppress(duckdb.BinderException):
