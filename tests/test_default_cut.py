@@ -33,7 +33,7 @@ def test_the_emitted_profile_has_the_finest_level_within_the_limit(demo, monkeyp
 
 
 def test_the_run_says_its_cut_and_has_the_same_records(workflow, demo_run, tmp_path):
-    assert "Cutting by DPTO (4 areas), as RADIO has 20" in workflow(shard_size=4).stderr
+    assert "Cutting by DPTO (4), as RADIO has 20 areas" in workflow(shard_size=4).stderr
     assert load(tmp_path / "out" / "run-manifest.json")["partition_count"] == 4
     assert read_entity(tmp_path / "out", "PERSONA") == read_entity(demo_run, "PERSONA")
     refused = workflow("out/radio=061471101/validation.json", expect=2)

@@ -88,6 +88,6 @@ def test_delete_all_output_removes_all_of_ours_and_nothing_else(workflow, own_su
     assert files_in(root) == before
     workflow(root / "town=02" / "validation.json", "--delete-all-output")
     assert [path.name for path in sorted(root.glob("town=*"))] == ["town=01", "town=03"]
-    workflow("--delete-all-output")
+    assert "Skipping" not in workflow("report", "--delete-all-output").text
     left = [name for name in files_in(root) if not name.startswith((".logs", ".lock"))]
     assert left == ["areas/mine.parquet", "town=01/mine.parquet"]

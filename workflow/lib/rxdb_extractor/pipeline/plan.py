@@ -98,7 +98,7 @@ class Plan:
             return held.selection_entity
         if cut != scope:
             self.notes.append(
-                f"Cutting by {cut} ({count(cut):,} areas), as {scope} has {count(scope):,}. The "
+                f"Cutting by {cut} ({count(cut):,}), as {scope} has {count(scope):,} areas. The "
                 f"records and keys are the same. For a folder each, set selection_entity={scope}."
             )
         return cut

@@ -175,6 +175,8 @@ class WorkflowLink:
                         target.remove()
                 except REPORTED_ERRORS as error:
                     self._refuse(error)
+            # Snakemake remembers the files that it saw, some of which are now gone.
+            self._workflow.iocache.deactivate()
             await clean(only_temp=only_temp, dryrun=dryrun)
 
         self._workflow.dag.clean = clean_all
