@@ -8,7 +8,7 @@ export WINDOWS ?= $(VENV)/windows
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-slurm test-catalog test-conda test-windows lint bench
+.PHONY: install demo test test-browser test-slurm test-catalog test-conda test-windows lint bench
 
 install: $(VENV)/.installed
 
@@ -19,6 +19,9 @@ demo: install
 
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -n $(CORES)
+
+test-browser: $(VENV)/.dev-installed
+	$(BIN)/pytest -m browser
 
 test-slurm: $(VENV)/.dev-installed
 	$(BIN)/pytest -m slurm

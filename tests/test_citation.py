@@ -134,10 +134,12 @@ def test_the_study_extracts_nothing_and_is_not_lost(survey, own_survey_run, tmp_
     assert "Keeping this root's study" in snakemake(tmp_path, **config).text
     assert citation_of(root) == citation
 
-    result = snakemake(tmp_path, **config, study="{title: Second, year: 2023}")
+    rxdb("report", root)
+    result = snakemake(tmp_path, "report", **config, study="{title: Second, year: 2023}")
     assert "no longer has: producer, country, universe, access_terms, software_url" in result.text
     assert "extract_partition" not in result.job_counts
     assert open_stored_run(root).manifest.study == Study(title="Second", year="2023")
+    assert "<h1>Second</h1>" in (root / "report.html").read_text("utf-8")
 
     snakemake(tmp_path, **config, study="{title: ''}")
     assert "Second" not in citation_of(root)

@@ -24,7 +24,7 @@ def quality_of(root):
 
 def entry_of(page, name):
     """The words and numbers that the page shows for a variable."""
-    html = page.split(f'id="{name}"')[1].split("</details>")[0]
+    html = page.split(f'id="{name}"')[1].split("</tbody>")[0]
     return " ".join(re.sub(r"<[^>]*>", " ", f"<{html}").split())
 
 
@@ -50,11 +50,12 @@ def test_the_report_escapes_labels_and_holds_no_record(survey, tmp_path):
     assert "Job &lt;script&gt;alert(1)" in page
     assert "&lt;b&gt;Peón" in page
     assert page.count("<script") == 1
-    assert not re.search(r"\b(src|href)=", page)
+    assert not re.search(r'\bsrc=|\bhref="[^#]', page)
     for name in ("report.html", "quality.json", "quality.csv"):
         assert "Zoraida" not in (tmp_path / "out" / name).read_text(encoding="utf-8")
     sections = re.findall(r'<section id="(\w+)"', page)
-    assert sections == ["verdict", "hierarchy", "checks", "controls", "sizes", "codebook"]
+    assert " ".join(sections) == "verdict citation hierarchy checks sizes controls codebook"
+    assert "fewer than 10 of <code>PERSON</code>" in page
 
 
 @pytest.mark.parametrize(
@@ -73,8 +74,55 @@ def test_small_cells_text_and_identifiers_are_hidden(tmp_path, threshold, shown)
     snakemake(tmp_path, "report", database=database, output_root="out")
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert entry_of(page, "ITEM.KIND").endswith(shown)
-    assert entry_of(page, "ITEM.CARD") == "CARD 340 0 0 0 0 Identifier"
-    assert entry_of(page, "ITEM.NAME") == "NAME 340 0 0 0 0 Text"
+    assert entry_of(page, "ITEM.CARD") == "CARD 340 0 0 0 0 0 Identifier"
+    assert entry_of(page, "ITEM.NAME") == "NAME 340 0 0 0 0 0 Text"
+
+
+@pytest.fixture(scope="module")
+def classes_page(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    coded = {"ranges": [(1, 3)], "missing": 9, "labels": dict(enumerate("abc", 1))}
+    beyond = coded | {"labels": coded["labels"] | {7: "g"}}
+    variables = [
+        Var("SPLIT", [1] * 60 + [2] * 32 + [3] * 5 + [9] * 3, **coded),
+        Var("BARS", [1] * 50 + [2] * 15 + [3] * 5 + [9] * 30, **coded),
+        Var("FEW", [1] * 4 + [2] * 3 + [9] * 93, **coded),
+        Var("WRONG", [1] * 80 + [7] * 20, **beyond),
+        Var("AGE", [30] * 75 + [99] * 25, ranges=[(0, 99)], labels={99: "Ignorado"}),
+    ]
+    database = build(folder / "db.dic", areas("TOWN", [1], ["01"], Ent("ITEM", [100], variables)))
+    study = "{title: '<b>Censo</b>', producer: INE, universe: All, software_url: 'javascript:x'}"
+    snakemake(folder, "report", database=database, output_root="out", study=study)
+    return (folder / "out" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        # 97 valid would give both the hidden bars' sum and the 3 that are missing.
+        ("SPLIT", "hidden 0 hidden 0 0 0"),
+        ("BARS", "70 0 30 0 0 0"),
+        ("FEW", "hidden 0 hidden 0 0 0"),
+        ("WRONG", "80 0 0 0 20 0"),
+        ("AGE", "75 0 0 25 0 0"),
+    ],
+)
+def test_valid_is_shown_unless_it_gives_a_count_away(classes_page, name, counts):
+    assert entry_of(classes_page, f"ITEM.{name}").startswith(f"{name} {counts} ")
+
+
+def test_the_page_explains_codes_that_are_no_answer_or_doubtful(classes_page):
+    assert "no answer is stored as 99 (Ignorado)" in entry_of(classes_page, "ITEM.AGE")
+    assert entry_of(classes_page, "ITEM.WRONG").endswith("1 a 80 2 b 0 3 c 0")
+    assert re.findall(r'id="([\w.]+)" data-doubtful', classes_page) == ["ITEM.WRONG"]
+    assert "<strong>1 doubtful variable</strong>" in classes_page
+
+
+def test_the_study_is_cited_as_text(classes_page):
+    assert "<h1>&lt;b&gt;Censo&lt;/b&gt;</h1>" in classes_page
+    assert "<blockquote>INE. &lt;b&gt;Censo&lt;/b&gt; [data set].</blockquote>" in classes_page
+    assert "[software]. javascript:x" in classes_page
+    assert "<b>Universe.</b> All" in classes_page
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -4,21 +4,23 @@ from collections import Counter
 
 import pyarrow.parquet as pq
 
-from rxdb_extractor.model.dictionary import Entity, json_number
+from rxdb_extractor.model.dictionary import Entity
 from rxdb_extractor.model.findings import Finding, code_findings
-from rxdb_extractor.model.tables import Contract
-from rxdb_extractor.report.disclosure import is_small, minimum_cell, protect_variable
+from rxdb_extractor.query.catalog import Catalog
+from rxdb_extractor.report.control_figures import hidden_figures
+from rxdb_extractor.report.disclosure import is_small, minimum_cell
+from rxdb_extractor.report.variables import DOUBTFUL, by_entity, describe_variables, shown_classes
 from rxdb_extractor.slices.folder import read_report
 from rxdb_extractor.stored import layout
+from rxdb_extractor.stored.citation import cite
 from rxdb_extractor.stored.run import StoredRun
 from rxdb_extractor.support.documents import Document, read_json
 from rxdb_extractor.tables.bins import bin_values
-from rxdb_extractor.tables.quality import CLASSES
 
 _MAX_CONTROLS = 500
 _FROM_MANIFEST = (
     *("status", "complete", "database_name", "selection_entity", "partition_count", "left_out"),
-    *("fingerprint", "source_hash", "extractor_version", "run_identity"),
+    *("fingerprint", "source_hash", "extractor_version", "run_identity", "study"),
 )
 _CHECK_MEANINGS = {
     "source_count": "The written rows are as many as the source counts",
@@ -31,19 +33,22 @@ _CHECK_MEANINGS = {
 def gather_content(run: StoredRun, quality: Document) -> Document:
     dictionary = run.contract.dictionary
     minimum = minimum_cell(dictionary)
-    measured = {(entry["entity"], entry["variable"]): entry for entry in quality["variables"]}
-    unexplained = any(entry["unexplained"] for entry in measured.values())
+    variables = describe_variables(run.contract, quality, minimum)
+    hierarchy = [_level(run, entity, minimum) for entity in dictionary.entities]
     return {key: getattr(run.manifest, key) for key in _FROM_MANIFEST} | {
-        "label": dictionary.label,
+        "title": run.manifest.study.title or dictionary.label or run.manifest.database_name,
+        "citation": cite(run, minimum),
         "minimum": minimum,
         "areas": run.manifest.coverage.areas,
-        "hierarchy": [_level(run, entity, minimum) for entity in dictionary.entities],
+        "hierarchy": hierarchy,
         "findings": _findings(run),
         "checks": _checks(run),
-        "controls": _controls(run, minimum),
+        "controls": _controls(run, variables, hierarchy, minimum),
         "sizes": _partition_sizes(run, minimum),
-        "classes": [name for name in CLASSES if unexplained or name != "unexplained"],
-        "codebook": _codebook(run.contract, measured, minimum),
+        "classes": shown_classes(quality),
+        "doubtful_classes": DOUBTFUL,
+        "doubtful": sum(variable["doubtful"] for variable in variables.values()),
+        "codebook": by_entity(run.contract, variables),
     }
 
 
@@ -59,12 +64,15 @@ def _level(run: StoredRun, entity: Entity, minimum: int) -> Document:
         "variables": len(table.stored) if table else None,
         "stored_as": "records" if records else "areas" if table else None,
         "in_source": None,
+        "hides_total": False,
     }
     if records:
         extracted, total = records.extracted, records.in_source
-        hides_total = total is None or is_small(total - extracted, minimum)
         level["records"] = None if is_small(extracted, minimum) else extracted
-        level["in_source"] = None if hides_total or level["records"] is None else total
+        level["hides_total"] = level["records"] is None or is_small(
+            (total or 0) - extracted, minimum
+        )
+        level["in_source"] = None if level["hides_total"] else total
     elif table:
         level["records"] = pq.read_metadata(run.files(table)[0]).num_rows
     return level
@@ -92,15 +100,23 @@ def _checks(run: StoredRun) -> list[Document]:
     return checks
 
 
-def _controls(run: StoredRun, minimum: int) -> Document | None:
+def _controls(
+    run: StoredRun, variables: dict[str, Document], hierarchy: list[Document], minimum: int
+) -> Document | None:
     if not run.manifest.controls:
         return None
     results = read_json(run.root / layout.CONTROLS)["controls"]
-    results.sort(key=lambda result: result["status"] == "pass")
+    listed = sorted(results, key=lambda result: result["status"] == "pass")[:_MAX_CONTROLS]
+    totals = {
+        level["name"]: None if level["hides_total"] else level["records"]
+        for level in hierarchy
+        if level["stored_as"]
+    }
+    hidden = hidden_figures(listed, Catalog(run.contract), variables, totals, minimum)
     rows = [
         {key: result[key] for key in ("entity", "where", "weight", "status")}
-        | {"expected": None if 0 < result["expected"] < minimum else result["expected"]}
-        for result in results[:_MAX_CONTROLS]
+        | {"expected": None if is_hidden else result["expected"]}
+        for result, is_hidden in zip(listed, hidden, strict=True)
     ]
     return dict(run.manifest.controls) | {"rows": rows, "more": len(results) - len(rows)}
 
@@ -110,31 +126,3 @@ def _partition_sizes(run: StoredRun, minimum: int) -> Document:
     entity = max(records, key=lambda name: records[name].extracted)
     sizes: Counter[float] = Counter(partition.row_counts[entity] for partition in run.partitions)
     return {"entity": entity, "bars": bin_values(sizes, narrowest=minimum)}
-
-
-def _codebook(
-    contract: Contract, measured: dict[tuple[str, str], Document], minimum: int
-) -> list[Document]:
-    sections = []
-    for table in contract.tables + contract.area_tables:
-        variables = [
-            {
-                "name": variable.name,
-                "label": variable.label,
-                "alias": variable.alias,
-                "documentation": variable.documentation,
-                "whole": arrow_type.startswith("int"),
-                "ranges": [list(map(json_number, bounds)) for bounds in variable.ranges],
-                "codes": {
-                    state: json_number(code)
-                    for state, code in states._asdict().items()
-                    if code is not None
-                },
-            }
-            | protect_variable(measured[table.entity, variable.name], minimum)
-            for variable, arrow_type, _, states, *_ in table.stored
-        ]
-        if variables:
-            label = contract.dictionary.entity(table.entity).label
-            sections.append({"name": table.entity, "label": label, "variables": variables})
-    return sections
