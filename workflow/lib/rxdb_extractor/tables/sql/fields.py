@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxdb_extractor.model.tables import Table
+from rxdb_extractor.model.tables import Key, Table
 from rxdb_extractor.query.catalog import Catalog
 from rxdb_extractor.query.columns import Column
 from rxdb_extractor.query.labels import labels_of
@@ -32,14 +33,39 @@ class Field(NamedTuple):
     make: Callable[[Batch], pa.Array]
 
 
-def fields_of(store: Store, table: Table, words: Iterable[str], numbered_keys: bool) -> list[Field]:
+class KeyNumbers:
+    """Gives `<scope code>:<sequence>` as one number, which is equal where the texts are."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._scopes: dict[str, int] = {}
+        self._unused = count(step=1 << 32)
+
+    def field(self, table: Table, key: Key) -> Field:
+        names = (self._catalog.contract.scope_field, key.sequence_field)
+        scope, sequence = (self._catalog.find(table, name) for name in names)
+
+        def make(batch: Batch) -> pa.Array:
+            scopes = batch.values[scope].each(self._numbers_of)
+            return arrays.from_numbers(scopes + batch.values[sequence].each(raw_numbers))
+
+        return Field(key.output_field, pa.int64(), [scope, sequence], make)
+
+    def _numbers_of(self, codes: pa.Array) -> Numbers:
+        encoded = codes.dictionary_encode()
+        numbers = map(self._scopes.setdefault, encoded.dictionary.to_pylist(), self._unused)
+        return np.fromiter(numbers, np.int64).take(raw_numbers(encoded.indices))
+
+
+def fields_of(
+    store: Store, table: Table, words: Iterable[str], keys: KeyNumbers | None
+) -> list[Field]:
     """The table's columns without its masks, and then those that the upper-case words ask for."""
     own = store.catalog.columns(table)
     masks = {stored.mask for stored in table.stored}
     fields = {n: _answers(c.name, c) for n, c in own.items() if c.name not in masks}
-    for key in table.keys if numbered_keys else ():
-        name = key.output_field.upper()
-        fields[name] = _numbered_key(store, own[name], own[key.sequence_field.upper()])
+    if keys:
+        fields |= {key.output_field.upper(): keys.field(table, key) for key in table.keys}
     for word in sorted(set(words) - fields.keys()):
         stem, _, ending = word.rpartition("_")
         if found := _find(store.catalog, table, word):
@@ -118,26 +144,6 @@ def _labels(name: str, column: Column, store: Store) -> Field:
         return _repeated(Values(labels, values.spread(places)))
 
     return Field(name, _REPEATED_TEXT, _with_mask(column), make)
-
-
-def _numbered_key(store: Store, key: Column, sequence: Column) -> Field:
-    """`<scope code>:<sequence>` as one number, which is equal where the texts are."""
-    scope = store.catalog.find(key.table, store.contract.scope_field)
-
-    def areas_of(codes: pa.Array) -> Numbers:
-        # A batch has few areas, so it is theirs that are hashed.
-        encoded = codes.dictionary_encode()
-        found = pc.index_in(store.scope_codes, encoded.dictionary)
-        rows = np.flatnonzero(is_present(found))
-        areas = np.zeros(len(encoded.dictionary), np.int64)
-        areas[raw_numbers(found)[rows]] = rows << 32
-        return areas.take(raw_numbers(encoded.indices))
-
-    def make(batch: Batch) -> pa.Array:
-        numbers = batch.values[scope].each(areas_of) + batch.values[sequence].each(raw_numbers)
-        return arrays.from_numbers(numbers)
-
-    return Field(key.name, pa.int64(), [scope, sequence], make)
 
 
 def _with_mask(column: Column) -> list[Column]:

@@ -13,7 +13,7 @@ from rxdb_extractor.support.documents import Document
 from rxdb_extractor.support.duck import connecting, interruptible
 from rxdb_extractor.support.duck_scan import Scannable
 from rxdb_extractor.support.sql import identifier
-from rxdb_extractor.tables.sql.fields import fields_of
+from rxdb_extractor.tables.sql.fields import KeyNumbers, fields_of
 from rxdb_extractor.tables.sql.keys import only_matches_keys
 from rxdb_extractor.tables.sql.mistakes import explained
 from rxdb_extractor.tables.sql.script import Script
@@ -101,9 +101,10 @@ class SqlResult:
         store, tables = self._store, self._store.catalog.tables
         views = codebook_views(store.catalog)
         names = {name.upper() for name in (*tables, *views)}
-        numbered = bool(script.tree and only_matches_keys(script.tree, store.catalog, names))
+        is_numbered = script.tree and only_matches_keys(script.tree, store.catalog, names)
+        keys = KeyNumbers(store.catalog) if is_numbered else None
         for name, table in tables.items():
-            fields = fields_of(store, table, words, numbered)
+            fields = fields_of(store, table, words, keys)
             views[name] = EntityView(store, table, fields, self._cores)
         for name, view in views.items():
             view.register(self._connection, name)
