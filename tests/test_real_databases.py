@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from support.commands import refusal, rxdb
+from support.contained import call
 from support.outputs import load, read_entity, read_file
 
 MIRANDA_ROWS = {
@@ -160,3 +161,63 @@ def test_what_the_codes_of_a_census_mean(real_data, name):
     assert codes == NO_ANSWER_CODES[name]
     quantities = {v["name"] for v in found if v["category_count"] > 1 and not v["categorical"]}
     assert quantities - codes.keys() == LABELLED_QUANTITIES.get(name, set())
+
+
+def sql_lines(source, query):
+    return call("sql", source, query).stdout.splitlines()[1:]
+
+
+def per_dwelling(condition):
+    return (
+        f"SELECT count(*) FROM (SELECT count(*) FILTER ({condition}) AS n "
+        "FROM VIVIEN LEFT JOIN PERSON USING (vivien_key) GROUP BY vivien_key) GROUP BY n ORDER BY n"
+    )
+
+
+@pytest.mark.parametrize("name", ["miranda", "miranda_run"])
+@pytest.mark.parametrize(
+    ("query", "published"),
+    [
+        (
+            " UNION ALL ".join(f"SELECT count(*) FROM {entity}" for entity in MIRANDA_ROWS),
+            " ".join(map(str, MIRANDA_ROWS.values())),
+        ),
+        ("SELECT XCOMUNA FROM COMUNA", "5 6 7 8 9"),
+        (per_dwelling("PARENT = 1"), "2544 11375"),
+        (per_dwelling("PARENT = 4 AND EDAD < 15"), "7936 2137 1944 1103 489 207 51 34 10 4 4"),
+        (
+            "SELECT SEXO, count(*) FROM VIVIEN JOIN PERSON USING (vivien_key) WHERE PARENT = 1 "
+            "GROUP BY SEXO",
+            "1,8975 2,2400",
+        ),
+        (
+            "SELECT (countif(SEXO = 1) / countif(SEXO = 2))::DECIMAL(3, 2) FROM PERSON "
+            "GROUP BY XCOMUNA ORDER BY XCOMUNA",
+            "0.98 1.22 1.05 1.10 1.17",
+        ),
+        (
+            "SELECT count(*) FROM VIVIEN WHERE (ADMAYOR = 1) = "
+            "(vivien_key IN (SELECT vivien_key FROM PERSON WHERE EDAD >= 65))",
+            "13919",
+        ),
+    ],
+    ids=["rows", "comunas", "heads", "children", "head's sex", "sex ratio", "ADMAYOR"],
+)
+def test_one_query_gives_each_result(request, name, query, published):
+    assert sql_lines(request.getfixturevalue(name), query) == published.split()
+
+
+@pytest.mark.parametrize(
+    ("path", "query", "known"),
+    [
+        ("uruguay-mini/uru2011mini.dic", "SELECT sum(CUENTA) FROM SEXO", "3285877"),
+        (
+            "galapagos/cg15.dicX",
+            "SELECT count(*), min(XZONA), max(XZONA) FROM ZONA",
+            "12,20015001,20035201",
+        ),
+    ],
+)
+def test_one_query_on_the_other_databases(real_data, tmp_path, path, query, known):
+    rxdb("extract-many", real_data / path, "--output-root", tmp_path / "root")
+    assert sql_lines(real_data / path, query) == sql_lines(tmp_path / "root", query) == [known]

@@ -1,4 +1,4 @@
-"""SQL: what the views hold, what is read, what is refused, and Redatam's own results."""
+"""SQL: what the views hold, what is read, what is refused, and how it is printed."""
 
 import _thread
 import json
@@ -211,6 +211,7 @@ def test_a_weight_that_is_not_used_is_named(survey):
     [
         ("SELEC 1", 'syntax error at or near "SELEC"'),
         ("SELECT AGES FROM ITEM", 'Candidate bindings: "AGE"'),
+        ("SELECT csot FROM ITEM", "COST is a variable of ITEM"),
         ("SELECT IDTOWN FROM ITEM", "as TOWN_IDTOWN"),
         ("SELECT item_count FROM ITEM", "not found"),
         ("FROM ITEMS", "Did you mean ITEM?"),
@@ -347,80 +348,3 @@ def test_the_recipes(opener, demo, demo_run, tmp_path, monkeypatch):
     counts = persons["XDPTO"].value_counts()
     assert mapped["persona_count"].tolist()[:2] == [counts[code] for code in mapped["REDCODE"][:2]]
     assert mapped["persona_count"].isna().tolist() == [False, False, True]
-
-
-def per_dwelling(condition):
-    return (
-        f"SELECT count(*) FROM (SELECT count(*) FILTER ({condition}) AS n "
-        "FROM VIVIEN LEFT JOIN PERSON USING (vivien_key) GROUP BY vivien_key) GROUP BY n ORDER BY n"
-    )
-
-
-MIRANDA_ROWS = {
-    "COMUNA": 5,
-    "DISTRITO": 43,
-    "AREA": 67,
-    "MANZAN": 1170,
-    "VIVIEN": 13919,
-    "PERSON": 52189,
-    "EDUCAC": 69,
-    "TENSENAN": 78,
-    "CURSOS": 3702,
-    "ZONA90": 51,
-    "SECTOR": 422,
-    "VIVIEN90": 504,
-    "PERSON90": 2102,
-    "AGROSEGM": 70,
-    "AGROESTB": 213,
-    "AGMAESTR": 3753,
-    "AGENCPR": 1702,
-}
-
-
-@pytest.mark.parametrize("name", ["miranda", "miranda_run"])
-@pytest.mark.parametrize(
-    ("query", "published"),
-    [
-        (
-            " UNION ALL ".join(f"SELECT count(*) FROM {entity}" for entity in MIRANDA_ROWS),
-            " ".join(map(str, MIRANDA_ROWS.values())),
-        ),
-        ("SELECT XCOMUNA FROM COMUNA", "5 6 7 8 9"),
-        (per_dwelling("PARENT = 1"), "2544 11375"),
-        (per_dwelling("PARENT = 4 AND EDAD < 15"), "7936 2137 1944 1103 489 207 51 34 10 4 4"),
-        (
-            "SELECT SEXO, count(*) FROM VIVIEN JOIN PERSON USING (vivien_key) WHERE PARENT = 1 "
-            "GROUP BY SEXO",
-            "1,8975 2,2400",
-        ),
-        (
-            "SELECT (countif(SEXO = 1) / countif(SEXO = 2))::DECIMAL(3, 2) FROM PERSON "
-            "GROUP BY XCOMUNA ORDER BY XCOMUNA",
-            "0.98 1.22 1.05 1.10 1.17",
-        ),
-        (
-            "SELECT count(*) FROM VIVIEN WHERE (ADMAYOR = 1) = "
-            "(vivien_key IN (SELECT vivien_key FROM PERSON WHERE EDAD >= 65))",
-            "13919",
-        ),
-    ],
-    ids=["rows", "comunas", "heads", "children", "head's sex", "sex ratio", "ADMAYOR"],
-)
-def test_redatams_own_results(request, name, query, published):
-    assert lines(request.getfixturevalue(name), query) == published.split()
-
-
-@pytest.mark.parametrize(
-    ("path", "query", "known"),
-    [
-        ("uruguay-mini/uru2011mini.dic", "SELECT sum(CUENTA) FROM SEXO", "3285877"),
-        (
-            "galapagos/cg15.dicX",
-            "SELECT count(*), min(XZONA), max(XZONA) FROM ZONA",
-            "12,20015001,20035201",
-        ),
-    ],
-)
-def test_the_other_real_databases(real_data, tmp_path, path, query, known):
-    rxdb("extract-many", real_data / path, "--output-root", tmp_path / "root")
-    assert lines(real_data / path, query) == lines(tmp_path / "root", query) == [known]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from difflib import get_close_matches
 
 import duckdb
 
@@ -52,11 +53,17 @@ def _shown(message: str, catalog: Catalog) -> RxdbError:
     if view := _NO_VIEW.search(message):
         return RxdbError(f"{message.splitlines()[0]} {suggest(view[1], catalog.tables)}")
     if column := _NO_COLUMN.search(message):
-        name = column[1].upper()
-        for table in catalog.tables.values():
-            if (found := catalog.columns(table).get(name)) and found.stored and not found.is_count:
-                message += (
-                    f"\n{found.name} is a variable of {table.entity}. The entities below it have "
-                    f"it as {table.entity}_{found.name}."
-                )
+        message = "\n".join([message, *_hints(column[1].upper(), catalog)])
     return RxdbError(message)
+
+
+def _hints(name: str, catalog: Catalog) -> list[str]:
+    """DuckDB's own candidates ignore other entities, and are thrown off by letter case."""
+    variables = [column for table in catalog.tables.values() for column in catalog.variables(table)]
+    near = get_close_matches(name, {column.name.upper() for column in variables}, n=1, cutoff=0.7)
+    return [
+        f"{column.name} is a variable of {column.table.entity}. Any entity below it has it as "
+        f"{column.table.entity}_{column.name}."
+        for column in variables
+        if column.name.upper() in near
+    ]
