@@ -1,14 +1,17 @@
 """The same results on Linux and Windows, whatever the paths and names."""
 
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from support.commands import REPOSITORY, RXDB, run, rxdb, snakemake
+from support.contained import call
 from support.databases import Ent, Var, areas, build
 from support.outputs import extracted_since, load, read_entity, read_file, slice_stamps
 
@@ -97,3 +100,36 @@ def test_entities_with_the_names_of_windows_devices(tmp_path):
     assert rxdb("verify", root, "--source", database).json["status"] == "pass"
     rxdb("export", root, "--format", "csv", "--output", tmp_path / "csv")
     assert len((tmp_path / "csv" / "aux+.csv").read_bytes().splitlines()) == 4
+
+
+def test_every_other_command_on_a_zip_in_an_awkward_folder(demo, demo_run, tmp_path, monkeypatch):
+    (tmp_path / AWKWARD).mkdir()
+    monkeypatch.chdir(tmp_path / AWKWARD)
+    database = shutil.make_archive("censo ñ", "zip", demo.parent)
+    root = shutil.copytree(demo_run, Path("raíz"))
+
+    def succeeds(*arguments):
+        result = call(*arguments)
+        assert result.code == 0, result.text
+        return result
+
+    assert "PARENTESCO" in succeeds("inspect", database).stdout
+    assert "EDUCACION" in succeeds("variables", database, "educacion").stdout
+    assert "061471101" in succeeds("partitions", database, "--selection-entity", "RADIO").stdout
+    area = ("--selection-entity", "RADIO", "--selection-code", "061471101", "--output", "área")
+    succeeds("extract", database, *area)
+    succeeds("validate", "área")
+    succeeds("diff", "área", root / "radio=061471101")
+    succeeds("verify", root, "--source", database)
+    succeeds("report", root)
+    assert "14,936" in (root / "report.html").read_text("utf-8")
+    for source in (root, database):
+        assert succeeds("sql", source, "select count(*) n from persona").stdout == "n\n14936\n"
+        table = succeeds("tabulate", source, "PERSONA", "--by", "XRADIO").stdout
+        assert re.search(r"^061471101,.*137$", table, re.M)
+        succeeds("risk", source, "PERSONA", "--by", "SEXO,EDAD")
+    for file_format in ("parquet", "csv", "dta", "sav", "ddi"):
+        for again in ((), ("--overwrite",)):
+            succeeds("export", root, "--format", file_format, "--output", "envío ł", *again)
+    assert len(pd.read_stata(Path("envío ł", "persona.dta"))) == 14_936
+    assert not list(Path("envío ł").glob(".rxdb*"))
