@@ -8,6 +8,8 @@ from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
+from rxdb_extractor.support.garbage import collect_rarely
+
 if TYPE_CHECKING:
     from multiprocessing.pool import Pool
 
@@ -52,7 +54,7 @@ def _process_pool(cores: int) -> "Pool":
     # Each worker would import the main program again, which for Snakemake takes a second.
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
-        return multiprocessing.get_context("spawn").Pool(cores)
+        return multiprocessing.get_context("spawn").Pool(cores, collect_rarely)
     finally:
         sys.modules["__main__"] = main
 

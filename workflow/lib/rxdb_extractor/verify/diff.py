@@ -108,7 +108,9 @@ def _compare_entities(pairs: dict[str, tuple[KeyedFiles, KeyedFiles]], cores: in
         pairs.items(), surveys[::2], surveys[1::2], strict=True
     ):
         columns[entity] = (ours.columns, theirs.columns)
-        shared = [name for name in ours.columns if name in theirs.columns]
+        # Rows that are paired by key have the same code.
+        paired = {a.key[0]} & {b.key[0]}
+        shared = [name for name in ours.columns if name in theirs.columns and name not in paired]
         for window in windows(ours, theirs):
             comparisons.append(Comparison(entity, (a.key, b.key), shared, window))
     many = len(comparisons) > _MAX_THREADED_WINDOWS
