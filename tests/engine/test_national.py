@@ -14,7 +14,7 @@ from support.databases import Ent, Var, areas, build, text
 from support.outputs import load, read_file
 
 
-def country(folder, numeric=False, extra=()):
+def country(folder, numeric=False, extra=(), scope="TOWN"):
     """Two provinces, three towns of which one is empty, three homes and five people."""
     homes = Ent("HOME", [2, 0, 1], [], [Ent("PERSON", [1, 3, 1], [Var("AGE", [9, 8, 7, 6, 5])])])
     towns = areas("TOWN", [2, 1], ["001", "002", "001"], homes)
@@ -22,7 +22,7 @@ def country(folder, numeric=False, extra=()):
         towns.variables = [Var("IDTOWN", [1, 2, 1], ranges=[(1, 200)])]
     towns.variables += [text("TOWN", ["Alta", "Baja", "Cruz"]), *extra]
     classic = build(folder / "db" / "db.dicx", areas("PROV", [2], ["02", "06"], towns))
-    profile = call("inspect", classic, "--emit-profile", "--selection-entity", "TOWN").json
+    profile = call("inspect", classic, "--emit-profile", "--selection-entity", scope).json
     (folder / "profile.json").write_text(json.dumps(profile))
     return as_rxdb(classic, folder / "sealed"), "--profile", folder / "profile.json"
 
@@ -56,6 +56,15 @@ def test_each_entity_is_scanned_once_before_the_extraction(run, tmp_path, numeri
     assert tables["town"]["TOWN"] == ["Alta", "Baja", "Cruz"]
     counts = [tables[level]["person_count"] for level in ("town", "prov", "root")]
     assert counts == [[4, 0, 1], [4, 1], [5]]
+
+
+def test_areas_below_the_scope_are_counted_as_records(run, tmp_path):
+    inputs = country(tmp_path, scope="PROV")
+    manifest = run(inputs).json
+    assert (manifest["identity_scope"], manifest["complete"]) == ("PROV", True)
+    assert area_tables(tmp_path)["prov"]["town_count"] == [2, 1]
+    persons = read_file(tmp_path / "out" / "prov=06" / "person.parquet")
+    assert persons.select(["XPROV", "XTOWN"]).to_pylist() == [{"XPROV": "06", "XTOWN": "06001"}]
 
 
 def test_a_failed_scan_leaves_completeness_unknown(run, tmp_path):

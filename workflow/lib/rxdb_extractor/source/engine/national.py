@@ -202,7 +202,9 @@ class NationalQueries:
         return lengths[-1] - lengths[-2]
 
     def _run_scan(self, counted: str) -> FreqTable:
-        if self._has_cmpcode and self.scope != self._root:
+        # A full code is known to work only on an entity of records.
+        is_area = self._dictionary.entity(counted).selectable
+        if self._has_cmpcode and self.scope != self._root and not is_area:
             numeric = self._numeric_levels(self.scope)
             levels = [level.name for level in self._levels(self.scope)] if numeric else [self.scope]
             dimensions = [self._builder.full_code(counted, f"X{level}", level) for level in levels]
