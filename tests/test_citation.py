@@ -19,7 +19,7 @@ STUDY = {
     "producer": "Instituto Nacional",
     "country": "Nowhere",
     "year": 2022,
-    "universe": "All who slept\nin a home",
+    "universe": "All who slept\n\x01in a home",
     "access_terms": "Research only",
     "software_url": "https://example.org/rxdb_extractor",
 }

@@ -57,9 +57,19 @@ def figures(census, tmp_path):
 
 def test_each_way_to_ask_for_a_hidden_count(figures):
     telling = {
-        **{"KIND=4": 12, "KIND=3,4": 37, "KIND=1..4": 297, "KIND<5": 297, "KIND!=4": 288},
-        **{"KIND=4 SEX=1,2": 12, "KIND=4 XTOWN=02": 10, "KIND>=2 KIND<=4": 97},
-        **{"JOB=7": 20, "JOB!=1": 158, "JOB>=0": 296, "JOB=1,missing": 142, "JOB__mask=0": 296},
+        "KIND=4": 12,
+        "KIND=3,4": 37,
+        "KIND=1..4": 297,
+        "KIND<5": 297,
+        "KIND!=4": 288,
+        "KIND=4 SEX=1,2": 12,
+        "KIND=4 XTOWN=02": 10,
+        "KIND>=2 KIND<=4": 97,
+        "JOB=7": 20,
+        "JOB!=1": 158,
+        "JOB>=0": 296,
+        "JOB=1,missing": 142,
+        "JOB__mask=0": 296,
     }
     harmless = {"KIND=1": 200, "KIND>=4": 15, "KIND!=1": 100, "KIND=2 SEX=1": 30, "JOB=1,2": 276}
     harmless |= {"AGE=0..17": 54, "XTOWN=01": 195}

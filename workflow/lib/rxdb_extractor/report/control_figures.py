@@ -22,7 +22,7 @@ from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.tables.cells import Key
 from rxdb_extractor.tables.quality import CLASSES, classes_of
 
-# One name for all the columns that tell where a record is: area codes, sequences and keys.
+# One name for all the columns that tell where a record is: an area's own, sequences and keys.
 _PLACE = "place"
 
 
@@ -58,7 +58,8 @@ def hidden_figures(
     # A small figure is one more hidden count, which other figures on its variables could give.
     guarded: set[str] = set()
     for figure in figures:
-        if figure.is_small and not any(reach.splits_hidden for reach in figure.reaches):
+        is_protected = any(r.splits_hidden and r.variable != _PLACE for r in figure.reaches)
+        if figure.is_small and not is_protected:
             deciding = {reach.variable for reach in figure.reaches if not reach.takes_everything}
             guarded |= deciding - {_PLACE} or deciding
     return [
@@ -120,7 +121,8 @@ def _reach(catalog: Catalog, condition: Condition, variables: Mapping[str, Docum
     variable, entity = variables[column.full_name], catalog.entity(column.table)
     counts = _counts(variable)
     hidden = [part for part, count in counts.items() if count is None]
-    if column.name in (entity.code_variable, entity.label_variable):
+    names_place = column.name in (entity.code_variable, entity.label_variable)
+    if names_place or catalog.is_of_areas(column.table):
         return _Reach(_PLACE, splits_hidden=len(hidden) > 1)
     if column.is_text or column != condition.column:
         return _Reach(column.full_name, splits_hidden=len(hidden) > 1)
