@@ -42,7 +42,7 @@ def rerun(root, database, folder, *config, **options):
 
 def test_a_default_run_says_so(survey_run):
     citation = citation_of(survey_run)
-    assert "All settings were the defaults." in citation
+    assert "The extraction used the default settings." in citation
     assert "The run took" not in citation
     assert [path.name for path in (survey_run / "recipe").iterdir()] == ["config.yaml"]
 
@@ -86,7 +86,7 @@ def test_the_recipe_keeps_the_default_cut_and_refuses_another_database(demo, sur
     lowered = "from rxdb_extractor.contract import derive\nderive.MAX_DEFAULT_PARTITIONS = 2"
     root = tmp_path / "root"
     first = rxdb("extract-many", demo, "--output-root", root, env=starting_with(lowered, tmp_path))
-    assert "All settings were the defaults." in citation_of(root)
+    assert "The extraction used the default settings." in citation_of(root)
     rerun(root, demo, tmp_path / "referee")
     again = tmp_path / "referee" / "rerun"
     assert load(again / "run-manifest.json")["fingerprint"] == first.json["fingerprint"]

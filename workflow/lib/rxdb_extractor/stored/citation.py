@@ -106,7 +106,7 @@ def _methods(run: StoredRun, minimum: int) -> list[str]:
         f"We converted the REDATAM database {as_code(manifest.database_name)} (source hash "
         f"`{manifest.source_hash}`) to Parquet with rxdb-extractor {manifest.extractor_version}.",
         *(manifest.differences or ()),
-        *(["All settings were the defaults."] if manifest.differences == [] else ()),
+        *(["The extraction used the default settings."] if manifest.differences == [] else ()),
         f"The data cover {areas.extracted:,}{total} areas of "
         f"{as_code(contract.selection_entity)}, which is {extent}.",
     ]
