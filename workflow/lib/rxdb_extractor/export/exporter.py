@@ -26,6 +26,8 @@ from rxdb_extractor.support.parallel import parallel_map
 
 _START_UP_MB = 250
 _THREAD_MB = 250
+# Text is copied several times on its way out, and may be thrice as long in UTF-8.
+_WIDE_TEXT_BYTES = 16 << 20
 
 
 def export_run(
@@ -87,7 +89,7 @@ def _write_with_progress(
     queries: Sequence[Query], request: Request, paths: Sequence[Path]
 ) -> list[Written]:
     """The bar is shown only on a terminal."""
-    total = sum(rows_in(query.spans) * _readings(query, request) for query in queries)
+    total = sum(rows_in(query.spans) * _passes(query, request) for query in queries)
     layout = "Exporting {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
     lock = Lock()
     with tqdm(total=total, bar_format=layout, disable=None, leave=False) as bar:
@@ -96,10 +98,21 @@ def _write_with_progress(
             with lock:
                 bar.update(rows)
 
-        return _write([replace(query, on_read=advance) for query in queries], request, paths)
+        return _write(
+            [replace(q, on_read=advance, cores=_readers(q)) for q in queries], request, paths
+        )
 
 
-def _readings(query: Query, request: Request) -> int:
+def _readers(query: Query) -> int:
+    """Only one batch of wide text at a time fits in the memory."""
+    width = sum(
+        column.value_bytes for column in query.columns.values() if column.is_text and column.stored
+    )
+    rows = max((stop - start for start, stop in query.spans), default=0)
+    return 1 if width * rows > _WIDE_TEXT_BYTES else query.cores
+
+
+def _passes(query: Query, request: Request) -> int:
     if request.format in ("parquet", "csv"):
         return 1 + (request.labels and any(c.is_categorical for c in query.columns.values()))
     return 1 if request.format == "ddi" else 2
@@ -122,7 +135,7 @@ def _write(queries: Sequence[Query], request: Request, paths: Sequence[Path]) ->
         rows = write_ddi(queries, request, queries[0].store.study, paths[0])
     else:
         folders = [Folder(query, labeller(query), path) for query, path in tables]
-        rows = write_parquet(folders, queries[0].cores)
+        rows = write_parquet(folders, min(query.cores for query in queries))
     return [Written(count, query.columns) for count, query in zip(rows, queries, strict=True)]
 
 
