@@ -56,9 +56,10 @@ def test_the_tutorial(tmp_path, monkeypatch):
 
 
 def test_the_recipes(demo_run, tmp_path, monkeypatch):
-    (tmp_path / "results").mkdir()
-    (tmp_path / "results" / "demo").symlink_to(demo_run)
-    monkeypatch.chdir(tmp_path)
+    folder = tmp_path / "Censo [2022]"
+    (folder / "results").mkdir(parents=True)
+    (folder / "results" / "demo").symlink_to(demo_run)
+    monkeypatch.chdir(folder)
     results = run_python("docs/python.md")
     expected = read_entity(demo_run, "PERSONA").select(["XRADIO", "EDAD"]).to_pydict()
     assert results["from_arrow"].to_pydict() == expected

@@ -100,7 +100,7 @@ def test_one_folder_takes_several_exports(survey, survey_run, tmp_path):
     export(survey, "dta", tmp_path, "--columns", "JOB")
     export(survey_run, "csv", tmp_path, "--columns", "SEX", "--overwrite")
     assert described(tmp_path) == {
-        ("csv", "HOME"): ["home_key", "KIND"],
+        ("csv", "HOME"): ["KIND", "home_key"],
         ("csv", "PERSON"): ["SEX"],
         ("dta", "PERSON"): ["JOB"],
     }

@@ -59,10 +59,10 @@ def choose_queries(store: Store, request: Request, cores: int) -> tuple[list[Que
 
 
 def _with_keys(query: Query, tables: Sequence[Table]) -> Query:
-    """With the columns that join it to the other tables, first, unless they were asked for."""
+    """With the columns that join it to the other tables, unless they were asked for."""
     joining = joining_columns(query.store.catalog, query.table, tables)
     keys = {column.name: column for column in joining if column.name not in query.columns}
-    return replace(query, columns=keys | query.columns)
+    return replace(query, columns=query.columns | keys)
 
 
 def _default_tables(catalog: Catalog, names: Sequence[str]) -> list[Table]:

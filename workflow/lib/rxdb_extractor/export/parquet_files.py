@@ -102,6 +102,7 @@ def _write(part: _Part, readers: int, stopped: Event) -> int:
                 raise CancelledError
             rows += batch.num_rows
             waiting.append(batch)
+            del batch
             if sum(map(len, waiting)) >= enough:
                 writer.write_table(pa.Table.from_batches(waiting))
                 waiting.clear()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -76,7 +77,8 @@ class Query:
 
         spans = self.spans if spans is None else spans
         results = ordered_map(work, spans, min(self.cores, MAX_THREADS, len(spans)))
-        return (result for found in results for result in found)
+        # Unlike a loop, this lets go of one batch before the next is read.
+        return chain.from_iterable(results)
 
     def to_arrow(self, batch: Batch) -> pa.RecordBatch:
         values = [batch.values[column].expanded() for column in self.columns.values()]
