@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from rxdb_extractor.verify import matching, windows
+from rxdb_extractor.verify import diff, matching, windows
 from rxdb_extractor.verify.diff import compare
 from support.commands import refusal, rxdb
 from support.databases import Var, build, text, town
@@ -84,6 +84,21 @@ def test_counts_agree_with_dictionaries(two_slices, monkeypatch, seed):
 def test_cells_are_compared_by_what_they_mean(two_slices, ours, theirs, differing):
     for tables in ((items(ours), items(theirs)), (items(theirs), items(ours))):
         assert compare_items(two_slices, *tables)["differing_values"] == {"V": differing}
+
+
+def test_keys_that_both_sides_repeat_alike_are_still_a_difference(two_slices):
+    twice = pa.concat_tables([items([1, 2])] * 2)
+    found = compare_items(two_slices, twice, twice)
+    assert (found["repeated_keys_a"], found["repeated_keys_b"], found["equal"]) == (2, 2, False)
+
+
+def test_worker_processes_find_the_same(demo_run, monkeypatch):
+    pair = (demo_run / "radio=061471101", demo_run)
+    alone = compare(*pair)
+    monkeypatch.setattr(diff, "_MAX_THREADED_WINDOWS", 0)
+    monkeypatch.setattr(windows, "_MAX_THREADED_LOTS", 0)
+    monkeypatch.setattr(windows, "_SURVEY_FILES", 3)
+    assert compare(*pair, cores=2) == alone
 
 
 def test_thousands_of_variables_are_compared(two_slices):
