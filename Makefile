@@ -55,6 +55,6 @@ $(VENV)/.dev-installed: $(VENV)/.installed envs/requirements-dev.txt
 	$(BIN)/pip install -qq --disable-pip-version-check -r envs/requirements-dev.txt
 	touch $@
 
-$(WINDOWS)/.built: envs/requirements.txt tests/windows/build | $(VENV)/.installed
+$(WINDOWS)/.built: envs/requirements.txt envs/requirements-dev.txt tests/windows/build | $(VENV)/.installed
 	tests/windows/build
 	touch $@

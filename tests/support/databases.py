@@ -86,7 +86,10 @@ def build(path, *top, encoding="cp1252"):
 
 def _file(entity, variable=None):
     """Such as item.ptr, or item_age.rbf for ITEM.AGE."""
-    return (f"{entity.name}_{variable.name}.rbf" if variable else f"{entity.name}.ptr").lower()
+    if variable:
+        return f"{entity.name}_{variable.name}.rbf".lower()
+    is_windows_device = entity.name in ("CON", "AUX")
+    return f"{entity.name}{'_' * is_windows_device}.ptr".lower()
 
 
 def _declared(entity, variable=None):
