@@ -78,7 +78,9 @@ def test_a_failed_scan_leaves_completeness_unknown(run, tmp_path):
     assert "Completeness unknown" in summarize_run(manifest)
     assert [item["entity"] for item in manifest["left_out"]["entities"]] == ["ROOT", "PROV", "TOWN"]
     assert area_tables(tmp_path) == {}
-    assert call("tabulate", tmp_path / "out", "PERSON").stdout == "count\n5\n"
+    table = call("tabulate", tmp_path / "out", "PERSON")
+    assert table.stdout == "count\n5\n"
+    assert "may be partial" in table.stderr
 
     mended = run(inputs).json
     assert (mended["complete"], mended["skipped"], len(area_tables(tmp_path))) == (True, 3, 3)

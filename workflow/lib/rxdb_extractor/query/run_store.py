@@ -41,6 +41,10 @@ class RunStore(Store):
         """`run` is for one that is being finished, and has no manifest on disk yet."""
         run = self.run = run or open_stored_run(root)
         self.complete = run.manifest.complete
+        if run.manifest.coverage.falls_short:
+            self.cautions = ("PARTIAL: this run holds only some of the source's areas.",)
+        elif not self.complete:
+            self.cautions = ("This run may be partial: its source could not count all records.",)
         self.fingerprint = run.manifest.fingerprint
         self.study = run.manifest.study
         self._area_tables: dict[Table, pa.Table] = {}

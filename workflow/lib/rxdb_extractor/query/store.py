@@ -20,6 +20,8 @@ class Store(ABC):
 
     # Whether it holds every area and record of the database.
     complete = True
+    # What a result has to say of that.
+    cautions: tuple[str, ...] = ()
     fingerprint: str | None = None
     study = Study()
 

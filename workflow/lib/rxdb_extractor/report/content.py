@@ -40,6 +40,7 @@ def gather_content(run: StoredRun, quality: Document) -> Document:
         "citation": cite(run, minimum),
         "minimum": minimum,
         "areas": run.manifest.coverage.areas,
+        "falls_short": run.manifest.coverage.falls_short,
         "hierarchy": hierarchy,
         "findings": _findings(run),
         "checks": _checks(run),

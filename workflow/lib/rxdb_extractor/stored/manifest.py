@@ -44,6 +44,12 @@ class Coverage(Record, frozen=True):
     areas: Covered
     records: dict[str, Covered]
 
+    @property
+    def falls_short(self) -> bool:
+        """An incomplete run that does not is one whose source could not count all its records."""
+        counts = (self.areas, *self.records.values())
+        return any(own.in_source not in (None, own.extracted) for own in counts)
+
 
 class KeyUniqueness(Record, frozen=True):
     passed: bool

@@ -123,9 +123,7 @@ class Tabulation:
             for column in self._means.values()
             if column.is_categorical
         ]
-        if not self._query.store.complete:
-            cautions.append("PARTIAL: this run holds only some of the source's areas.")
-        return cautions
+        return [*cautions, *self._query.store.cautions]
 
     def _categories_of_no_answer(self) -> Iterator[str]:
         """A category such as "Ignorado" is in the percentages, like any other."""

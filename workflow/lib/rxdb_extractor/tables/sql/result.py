@@ -59,9 +59,7 @@ class SqlResult:
                 )
         if (minimum := max((declared_minimum(catalog, t) for t in tables), default=0)) > 1:
             notes.append(f"The dictionary asks to hide counts under {minimum}, and SQL hides none.")
-        if not self._store.complete:
-            notes.append("PARTIAL: this run holds only some of the source's areas.")
-        return list(dict.fromkeys(notes))
+        return list(dict.fromkeys([*notes, *self._store.cautions]))
 
     def _run(self, text: str) -> Generator[pa.RecordBatch]:
         settings = {"memory_limit": _MEMORY, "preserve_insertion_order": True}
