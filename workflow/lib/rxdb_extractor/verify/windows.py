@@ -3,7 +3,7 @@
 A key is one number: its code's place among the codes, times 2**32, plus its sequence.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -20,7 +20,9 @@ from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.support.parallel import parallel_map, read_ahead
 
-_WINDOW_ROWS = 1 << 19
+_WINDOW_ROWS = 1 << 20
+# Wide rows come in short row groups, so this bounds a window's bytes.
+_WINDOW_LONGEST_GROUPS = 8
 # A window's files are all open at once, and macOS allows a process 256.
 _WINDOW_GROUPS = 200
 _PAGE_ROWS = 1 << 14
@@ -172,14 +174,18 @@ def _survey_files(files: KeyedFiles) -> Survey:
 def windows(a: Survey, b: Survey) -> Iterator[Window]:
     """All rows of one key fall in the same window."""
     holders: dict[Page, dict[tuple[int, RowGroup], int]] = defaultdict(dict)
+    lengths: Counter[tuple[int, RowGroup]] = Counter()
     for side, found in enumerate((a, b)):
         for page, group, rows in found.pages:
             holders[page][side, group] = rows
+            lengths[side, group] += rows
+    longest = max([_PAGE_ROWS, *lengths.values()])
+    most_rows = min(_WINDOW_ROWS, _WINDOW_LONGEST_GROUPS * longest)
     pages: list[Page] = []
     groups: dict[tuple[int, RowGroup], int] = {}
     rows = 0
     for page in sorted(holders):
-        fullness = max(rows / (2 * _WINDOW_ROWS), len(groups) / _WINDOW_GROUPS)
+        fullness = max(rows / (2 * most_rows), len(groups) / _WINDOW_GROUPS)
         # A row group that two windows share is read twice, so end early where none is cut.
         if fullness >= 1 or (fullness >= 0.5 and groups.keys().isdisjoint(holders[page])):
             yield _window(pages, groups)
