@@ -76,6 +76,14 @@ def test_the_manifest_says_what_was_exported_from_what(survey_run, tmp_path):
         assert tmp_path.parent.name not in (tmp_path / name).read_text("utf-8")
 
 
+def test_a_variable_that_could_not_be_read_is_named(tmp_path):
+    database = build(tmp_path / "db" / "db.dicx", town(Var("A", [1]), Var("B", [2])))
+    (database.parent / "item_b.rbf").unlink()
+    export(database, "csv", tmp_path, "--skip-unreadable")
+    (entry,) = load(tmp_path / MANIFEST)["exports"]
+    assert entry["notes"] == ["Left out, as blocked by the profile or unreadable: ITEM.B."]
+
+
 def test_verify_names_each_file_that_is_not_as_exported(survey, demo, tmp_path):
     export(survey, "parquet", tmp_path)
     (tmp_path / "analysis.do").write_text("mine")
@@ -137,7 +145,7 @@ def test_a_database_and_a_run_give_the_same(
     monkeypatch.setattr(scan, "_MAX_BATCH_ROWS", 1500)
     monkeypatch.setattr(parquet_files, "_ROWS_PER_PART", 3000)
     monkeypatch.setattr(statistical, "_KEPT_MB", 0)
-    monkeypatch.setattr(csv_file, "_MAX_TEXT_BYTES", 30_000)
+    monkeypatch.setattr(csv_file, "_MAX_LABEL_BYTES", 30_000)
     result = export(demo, file_format, tmp_path / "db", *flags, "--workers", 3)
     files = result["entities"]["PERSONA"]["files"]
     if file_format == "parquet":

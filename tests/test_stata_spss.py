@@ -33,9 +33,9 @@ def export(folder, file_format, *variables):
 def values(path, name):
     """With None for every missing value. ReadStat, in C, and a reader in Rust have to agree."""
     read = pyreadstat.read_dta if path.suffix == ".dta" else pyreadstat.read_sav
-    first = [None if pd.isna(cell) else cell for cell in read(path)[0][name]]
+    first = [None if pd.isna(cell) or cell == "" else cell for cell in read(path)[0][name]]
     frame = polars_readstat.scan_readstat(str(path), preserve_order=True).collect()
-    assert frame[name].to_list() == first
+    assert [None if cell == "" else cell for cell in frame[name]] == first
     return first
 
 
@@ -158,7 +158,8 @@ def test_text_too_wide_for_the_format_is_split_and_whole(tmp_path, file_format, 
     texts = ["ñ" * (size - 1) + "z", "short"]
     path, notes = export(tmp_path, file_format, text("T", texts))
     frame, _ = getattr(pyreadstat, f"read_{file_format}")(path)
-    assert frame.filter(regex="^T").sum(axis=1).tolist() == texts
+    pieces = [values(path, name) for name in frame.filter(regex="^T")]
+    assert ["".join(cell or "" for cell in row) for row in zip(*pieces, strict=True)] == texts
     assert "In ITEM, T is wider than" in notes
 
 

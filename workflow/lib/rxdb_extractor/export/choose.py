@@ -55,7 +55,14 @@ def choose_queries(store: Store, request: Request, cores: int) -> tuple[list[Que
             refusal = error
     if refusal and (request.entities or not queries):
         raise refusal
-    return [_with_keys(query, [own.table for own in queries]) for query in queries], left_out
+    queries = [_with_keys(query, [own.table for own in queries]) for query in queries]
+    return list(map(_noting_blocked, queries)) if ALL_COLUMNS in names else queries, left_out
+
+
+def _noting_blocked(query: Query) -> Query:
+    blocked = ", ".join(query.table.blocked_variables)
+    note = f"Left out, as blocked by the profile or unreadable: {blocked}."
+    return replace(query, notes=[*query.notes, note]) if blocked else query
 
 
 def _with_keys(query: Query, tables: Sequence[Table]) -> Query:

@@ -84,5 +84,6 @@ def describe_table(
         "rows": written.rows,
         "primary_key": names.get(primary_key),
         "weight_variable": names.get(weight_of(query)),
+        "blocked_variables": list(query.table.blocked_variables),
         "variables": variables,
     }

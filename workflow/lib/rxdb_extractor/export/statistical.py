@@ -1,7 +1,8 @@
 """Stata and SPSS files. The rows are read twice: to size the variables, and to write them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,7 @@ def write_statistical(query: Query, request: Request, path: Path) -> Written:
             if is_stata
             else SavWriter(file, schema, rows, metadata, compression="rows") as writer,
         ):
-            for columns in reader.again(cells):
-                # `write_batch` takes Stata's missing values as letters, and spends a third of
-                # its time turning them into these numbers.
-                writer._impl.write(*map(list, zip(*columns, strict=True)))
+            _write_rows(writer, reader.again(cells))
     except ReadstatError as error:
         raise RxdbError(
             f"{path.name} could not be written: {error}. Leave columns out with --columns, or "
@@ -73,6 +71,19 @@ def write_statistical(query: Query, request: Request, path: Path) -> Written:
         {name: field.missing for name, (field, _) in by_name.items()},
         [f"In {entity}, {name} {note}." for name, note in remarks],
     )
+
+
+def _write_rows(writer: Any, batches: Iterable[list[Cells]]) -> None:
+    try:
+        for columns in batches:
+            # `write_batch` takes Stata's missing values as letters, and spends a third of its
+            # time turning them into these numbers.
+            writer._impl.write(*map(list, zip(*columns, strict=True)))
+    except ReadstatError:
+        # If the cause was the file's own error, such as a full disk, closing raises that.
+        with suppress(ReadstatError):
+            writer.close()
+        raise
 
 
 def _metadata(query: Query, fields: Mapping[str, tuple[Field, Column]], is_stata: bool) -> Metadata:
