@@ -13,7 +13,7 @@ import pytest
 from lxml import etree
 
 from rxdb_extractor import __version__
-from rxdb_extractor.export import csv_file, parquet_files, statistical
+from rxdb_extractor.export import csv_file, parquet_files
 from rxdb_extractor.query import scan
 from support.commands import snakemake
 from support.contained import call
@@ -144,7 +144,6 @@ def test_a_database_and_a_run_give_the_same(
     export(demo_run, file_format, tmp_path / "run", *flags, "--workers", 1)
     monkeypatch.setattr(scan, "_MAX_BATCH_ROWS", 1500)
     monkeypatch.setattr(parquet_files, "_ROWS_PER_PART", 3000)
-    monkeypatch.setattr(statistical, "_KEPT_MB", 0)
     monkeypatch.setattr(csv_file, "_MAX_LABEL_BYTES", 30_000)
     result = export(demo, file_format, tmp_path / "db", *flags, "--workers", 3)
     files = result["entities"]["PERSONA"]["files"]

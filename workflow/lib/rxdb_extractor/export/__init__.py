@@ -1,1 +1,1 @@
-"""Write a finished run as Parquet, CSV, Stata or SPSS files."""
+"""Write a run or a database as Parquet, CSV, Stata, SPSS or DDI, with a codebook and manifest."""

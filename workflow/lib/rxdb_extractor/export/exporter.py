@@ -130,7 +130,7 @@ def _write(queries: Sequence[Query], request: Request, paths: Sequence[Path]) ->
         # Imported late, as its library loads pandas.
         from rxdb_extractor.export.statistical import write_statistical
 
-        return [write_statistical(query, request, path) for query, path in tables]
+        return [write_statistical(query, request.format, path) for query, path in tables]
     if request.format == "ddi":
         rows = write_ddi(queries, request, queries[0].store.study, paths[0])
     else:

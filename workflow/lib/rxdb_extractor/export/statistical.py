@@ -1,4 +1,4 @@
-"""Stata and SPSS files. The rows are read twice: to size the variables, and to write them."""
+"""Stata and SPSS files. A first pass over the rows sizes the variables, and a second writes."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -12,8 +12,7 @@ from readstat_arrow import DtaWriter, Metadata, ReadstatError, SavWriter
 from rxdb_extractor.export.codebook import label_of
 from rxdb_extractor.export.fields import Cells, Field
 from rxdb_extractor.export.legal_names import SPSS, STATA, clip, legal_names
-from rxdb_extractor.export.request import Request, Written
-from rxdb_extractor.export.rereader import Rereader
+from rxdb_extractor.export.request import Written
 from rxdb_extractor.export.spss import display_format, measure_of, spss_fields
 from rxdb_extractor.export.stata import stata_fields
 from rxdb_extractor.export.variables import measure_variables, notes_on
@@ -27,16 +26,13 @@ _TIMES = {
     "dta": (rb"(?<=<timestamp>\x11).{17}(?=</timestamp>)", b"01 Jan 1970 00:00"),
     "sav": (rb"(?<=\A.{92}).{17}", b"01 Jan 7000:00:00"),
 }
-_KEPT_MB = 200
 _HEADER_BYTES = 1024
 _BUFFER_BYTES = 1 << 20
 
 
-def write_statistical(query: Query, request: Request, path: Path) -> Written:
-    file_format = request.format
+def write_statistical(query: Query, file_format: str, path: Path) -> Written:
     is_stata, entity = file_format == "dta", query.table.entity
-    reader = Rereader(query, min(_KEPT_MB, request.max_memory_mb // 4) << 20)
-    variables, rows = measure_variables(reader)
+    variables, rows = measure_variables(query, needs_ranges=is_stata)
     fields_of = stata_fields if is_stata else spss_fields
     fields = [(field, v.column) for v in variables for field in fields_of(v)]
     wanted = [field.name for field, _ in fields]
@@ -55,7 +51,7 @@ def write_statistical(query: Query, request: Request, path: Path) -> Written:
             if is_stata
             else SavWriter(file, schema, rows, metadata, compression="rows") as writer,
         ):
-            _write_rows(writer, reader.again(cells))
+            _write_rows(writer, query.map(cells))
     except ReadstatError as error:
         raise RxdbError(
             f"{path.name} could not be written: {error}. Leave columns out with --columns, or "

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxdb_extractor.export.rereader import Rereader
 from rxdb_extractor.model.dictionary import json_number
 from rxdb_extractor.model.meanings import Value
 from rxdb_extractor.model.states import MISSING, NOT_APPLICABLE, VALID
 from rxdb_extractor.query.columns import Column
+from rxdb_extractor.query.scan import Query
 from rxdb_extractor.query.values import Batch, is_present, raw_numbers
 from rxdb_extractor.support.arrays import Numbers
 
@@ -62,6 +62,8 @@ class Variable:
 
     name: str
     column: Column
+    # For a key, the columns of its scope code and its sequence number.
+    key_parts: tuple[Column, ...] = ()
     extent: Extent = field(default_factory=Extent)
 
     @property
@@ -111,7 +113,7 @@ class Variable:
         reasons = np.zeros(len(numbers), np.min_scalar_type(max(self.codes, default=0)))
         if values.array.null_count:
             reasons += ~values.each(is_present)
-            if mask:
+            if mask in batch.values:
                 np.maximum(
                     reasons, batch.values[mask].each(raw_numbers).view(np.uint8), out=reasons
                 )
@@ -128,14 +130,33 @@ class Variable:
     def texts(self, batch: Batch) -> pa.Array:
         return batch.values[self.column].expanded().cast(pa.string())
 
+    def measured_columns(self, needs_ranges: bool) -> list[Column]:
+        """Those that `measure` has to read. With none, the dictionary says all that is needed."""
+        column = self.column
+        if self.key_parts:
+            return list(self.key_parts)
+        if column.mask and not self.codes.keys() >= set(STATES):
+            return [column, column.mask]
+        is_plain = column.type in ("int8", "int16", "int32") and not self._may_need_a_range
+        return [] if is_plain and not needs_ranges else [column]
+
+    @property
+    def _may_need_a_range(self) -> bool:
+        return len({*STATES, *self.codes}) > SPSS_MISSING_VALUES
+
     def measure(self, batch: Batch) -> Extent:
+        if self.key_parts:
+            # These are far quicker to read than the key, which is `<scope code>:<sequence>`.
+            codes, sequence = (batch.values[part] for part in self.key_parts)
+            last = sequence.each(raw_numbers).max()
+            return Extent(text_bytes=_measure_texts(codes.distinct()).text_bytes + len(f":{last}"))
         if self.column.is_text:
             return _measure_texts(self.texts(batch))
         numbers, reasons = self.numbers(batch)
         extent = Extent(min(0, numbers.min().item()), max(0, numbers.max().item()))
         if reasons.any():
             extent.reasons = {r for r in {*STATES, *self.codes} if (reasons == r).any()}
-        if len({*STATES, *self.codes}) > SPSS_MISSING_VALUES:
+        if self._may_need_a_range:
             gaps = np.searchsorted(sorted(self.codes.values()), numbers[reasons == VALID])
             extent.answered_gaps = set(np.flatnonzero(np.bincount(gaps)).tolist())
         if self.column.type == "double":
@@ -149,23 +170,31 @@ class Variable:
         return extent
 
 
-def measure_variables(reader: Rereader) -> tuple[list[Variable], int]:
-    """Read the query once, for its variables and its number of rows."""
-    query = reader.query
+def measure_variables(query: Query, *, needs_ranges: bool) -> tuple[list[Variable], int]:
+    """Read what it takes to size the query's variables. Also gives its number of rows."""
     masks = {column.mask for column in query.columns.values()}
-    variables = [Variable(name, column) for name, column in query.columns.items()]
-    measured = [variable for variable in variables if variable.column not in masks]
+    variables = [Variable(name, c, _key_parts(query, c)) for name, c in query.columns.items()]
+    measured = [v for v in variables if v.column not in masks and v.measured_columns(needs_ranges)]
+    columns = (column for v in measured for column in v.measured_columns(needs_ranges))
 
     def measure(batch: Batch) -> tuple[int, list[Extent]]:
         return batch.length, [variable.measure(batch) for variable in measured]
 
     rows = 0
-    for count, extents in reader.first(measure):
+    for count, extents in query.of(*columns, masks=False).map(measure):
         rows += count
         for variable, extent in zip(measured, extents, strict=True):
             variable.extent.include(extent)
     folded = masks - {variable.column.mask for variable in measured if variable.is_text}
     return [variable for variable in variables if variable.column not in folded], rows
+
+
+def _key_parts(query: Query, column: Column) -> tuple[Column, ...]:
+    for key in column.table.keys:
+        if key.output_field == column.name:
+            names = query.store.contract.scope_field, key.sequence_field
+            return tuple(query.store.catalog.columns(column.table)[name.upper()] for name in names)
+    return ()
 
 
 def notes_on(variable: Variable) -> Iterator[str]:
