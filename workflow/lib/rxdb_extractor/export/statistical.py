@@ -27,7 +27,8 @@ _TIMES = {
     "sav": (rb"(?<=\A.{92}).{17}", b"01 Jan 7000:00:00"),
 }
 _HEADER_BYTES = 1024
-_BUFFER_BYTES = 1 << 20
+# The library lets the reading threads run only while this buffer is being flushed.
+_BUFFER_BYTES = 1 << 16
 
 
 def write_statistical(query: Query, file_format: str, path: Path) -> Written:
