@@ -1,5 +1,5 @@
 # An example profile, for the dwellings, households and persons of Argentina's 2022 census.
-# docs/profiles.md explains each key.
+# docs/configuration.md explains each key.
 name: argentina-2022
 source_database: Censo Nacional de Población, Hogares y Viviendas 2022
 

@@ -1,4 +1,4 @@
-"""A quick, seeded round of fuzzing. docs/limits.md says how to run a long one."""
+"""A quick, seeded round of fuzzing. support/fuzzing.py says how to run a long one."""
 
 import sys
 
