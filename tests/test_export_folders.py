@@ -112,6 +112,8 @@ def test_one_folder_takes_several_exports(survey, survey_run, tmp_path):
         ("csv", "PERSON"): ["SEX"],
         ("dta", "PERSON"): ["JOB"],
     }
+    listed = [list(entry["entities"]) for entry in load(tmp_path / MANIFEST)["exports"]]
+    assert listed == [["HOME"], ["PERSON"], ["PERSON"]]
     assert problems(tmp_path) == []
     (tmp_path / "person.dta").unlink()
     notes = export(survey, "sav", tmp_path, "--columns", "SEX", "--sample", 0.5)["notes"]
