@@ -33,7 +33,7 @@ test-conda: $(VENV)/.dev-installed
 	$(BIN)/pytest -m conda
 
 test-windows: $(VENV)/.dev-installed $(WINDOWS)/.built
-	tests/windows/test -n $(CORES) $(ARGS)
+	tests/windows/test $(ARGS)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .
