@@ -286,3 +286,10 @@ def test_ddi_of_a_real_database_is_valid(ddi_schema, miranda, tmp_path):
     counts = map(int, document.xpath("//d:caseQnty/text()", namespaces=DDI))
     assert sorted(counts) == sorted(entity["rows"] for entity in result["entities"].values())
     assert result["entities"]["PERSON"]["rows"] == 52_189
+
+
+@pytest.mark.parametrize("share", ["0,5", "50%"])
+def test_a_share_as_people_type_it(survey, tmp_path, share):
+    result = call("export", survey, "--format", "csv", "--sample", share, "--output", tmp_path)
+    assert result.json["sample"]["share"] == 0.5
+    assert "0.1 for a tenth" in call("export", survey, "--sample", "x", "--output", tmp_path).error

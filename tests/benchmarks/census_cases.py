@@ -106,7 +106,8 @@ class Census:
 
     @cached_property
     def by_hand(self):
-        return typical(lambda: measure([*_REFERENCES, "by-hand", self.ours.run(), self.ours.cores]))
+        command = [*_REFERENCES, "by-hand", self.ours.run(), self.ours.cores]
+        return {on: typical(partial(measure, [*command, on])) for on in ("keys", "sequences")}
 
     @cached_property
     def by_department(self):
@@ -119,7 +120,9 @@ class Census:
 
     def table(self, source, target):
         cost = self.ours.command("tabulate", source, *_ACROSS_3)
-        return faster(cost, self.by_hand, "DuckDB by hand", target)
+        result = faster(cost, self.by_hand["keys"], "DuckDB on the keys", target)
+        other = faster(cost, self.by_hand["sequences"], "DuckDB on the sequences", None)
+        return result._replace(compared=f"{result.compared}; {other.compared}")
 
     def sql(self, query):
         root = self.ours.run()

@@ -6,16 +6,23 @@ from pathlib import Path
 
 _FLOOR_SAMPLE = 1500
 
-# Joining on the text keys takes nearly twice as long.
 _BY_HAND = """
 SELECT p.XPROV, v.TIPO, h.AGUA, count(*)
 FROM read_parquet($persona, hive_partitioning = false) p
 JOIN read_parquet($hogar, hive_partitioning = false) h
-    ON h.XRADIO = p.XRADIO AND h.XHID = p.XHID
+    ON {}
 JOIN read_parquet($vivienda, hive_partitioning = false) v
-    ON v.XRADIO = h.XRADIO AND v.XVID = h.XVID
+    ON {}
 GROUP BY ALL ORDER BY ALL
 """
+# The docs join on the keys. Someone who knows the sequences can do it faster.
+_JOINS = {
+    "keys": ("h.hogar_key = p.hogar_key", "v.vivienda_key = h.vivienda_key"),
+    "sequences": (
+        "h.XRADIO = p.XRADIO AND h.XHID = p.XHID",
+        "v.XRADIO = h.XRADIO AND v.XVID = h.XVID",
+    ),
+}
 
 
 def floor(folders, cores):
@@ -52,13 +59,17 @@ def sql(folders, cores, query):
     return connection.execute(query).fetchall()
 
 
-def by_hand(folders, cores):
+def by_hand(folders, cores, join):
     """The table across three entities, as a user of DuckDB would write it."""
     import duckdb
 
     entities = ("persona", "hogar", "vivienda")
     files = {name: [f"{folder}/{name}.parquet" for folder in folders] for name in entities}
-    return duckdb.connect(config={"threads": cores}).execute(_BY_HAND, files).fetchall()
+    return (
+        duckdb.connect(config={"threads": cores})
+        .execute(_BY_HAND.format(*_JOINS[join]), files)
+        .fetchall()
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """`rxdb export`"""
 
 import signal
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from decimal import Decimal
 from pathlib import Path
 
 from rxdb_extractor.cli import output, tables
@@ -16,6 +17,15 @@ _LISTS = {
 }
 
 
+def _share(text: str) -> float:
+    """0.1 may also be typed as 0,1 or 10%."""
+    try:
+        number = Decimal(text.replace(",", ".").removesuffix("%"))
+        return float(number / 100 if text.endswith("%") else number)
+    except ArithmeticError:
+        raise ArgumentTypeError(f"{text!r} is not a share. Write 0.1 for a tenth") from None
+
+
 def configure(parser: ArgumentParser) -> None:
     tables.add_source(parser)
     parser.add_argument("--format", choices=FORMATS, default="parquet", help="(default: parquet)")
@@ -24,7 +34,7 @@ def configure(parser: ArgumentParser) -> None:
         parser.add_argument(f"--{name}", nargs="+", action="extend", metavar=metavar, help=summary)
     tables.add_where(parser)
     parser.add_argument(
-        "--sample", type=float, metavar="SHARE", help="draw this share, such as 0.1"
+        "--sample", type=_share, metavar="SHARE", help="draw this share, such as 0.1"
     )
     parser.add_argument("--seed", type=int, metavar="N", help="the sample's seed (default: 0)")
     parser.add_argument(

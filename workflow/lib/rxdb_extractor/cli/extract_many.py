@@ -16,7 +16,10 @@ _RUN_SETTINGS = ("partitions", "limit", "shard_size", "source_hash", "controls",
 def configure(parser: ArgumentParser) -> None:
     add_database(parser, "output_root", *CONTRACT_SETTINGS, *_RUN_SETTINGS, "study")
     parser.add_argument(
-        "--no-resume", dest="resume", action="store_false", help="extract everything again"
+        "--no-resume",
+        dest="resume",
+        action="store_false",
+        help="extract everything again, replacing whatever run the root holds",
     )
     add_workers(parser)
 

@@ -57,7 +57,7 @@ _FLAGS = {
         "help": "leave out the variables whose files are absent or short",
     },
     "study": _flag(
-        "KEYS", "what to cite, as '{title: Census, producer: INE, year: 2022}'", mapping
+        "KEYS", 'what to cite, as "{title: Census, producer: INE, year: 2022}"', mapping
     ),
     "batch_width": _flag("N", "variables in one engine query (default: 5)", positive_int),
     "engine_library": _flag("FILE", "the RedEngine library (default: that of redatamx)"),
