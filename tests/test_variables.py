@@ -127,7 +127,7 @@ def test_a_run_that_skips_says_what_it_left_out(database, root):
         "PERSONA.POBRE": "its file is absent",
         "PERSONA.CORTO": "its file is too short: it has 2 of 4 bytes",
     }
-    assert "`PROV.AREA`, `PERSONA.POBRE`, `PERSONA.CORTO` were absent or short" in (
+    assert "`PROV.AREA`, `PERSONA.POBRE` and `PERSONA.CORTO` were absent or short" in (
         (root / "CITATION.md").read_text()
     )
     assert names(root) == ["IDPROV", "IDMANZ", "EDADG", "EDAD", "OCUP", "HIJOS"]
