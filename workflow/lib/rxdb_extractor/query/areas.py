@@ -62,13 +62,12 @@ def locate_areas(store: Store, wanted: Iterable[object], tables: Sequence[Table]
     known = {level: known_areas(store, level, [code for _, code in named]) for level in levels}
     areas: Areas = {}
     for entity, code in named:
-        found = [(n, c) for n in levels if entity in (None, n) for c in known[n].spellings(code)]
-        found = [pair for pair in found if pair[1] == code] or found
+        among = [level for level in levels if entity in (None, level)]
+        found = [(level, code) for level in among if code in known[level].codes]
+        found = found or [(level, own) for level in among for own in known[level].spellings(code)]
         found = [pair for pair in found if pair[0] in own_levels] or found
         if not found:
-            public = (
-                known[n] for n in levels if entity in (None, n) and not is_private(catalog, n)
-            )
+            public = (known[n] for n in among if not is_private(catalog, n))
             near = KnownCodes(other for codes in public for other in codes.codes).nearest(code)
             part = "" if store.complete else "holds only a part of its database, and "
             raise RxdbError(

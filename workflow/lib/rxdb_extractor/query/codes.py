@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
 from rxdb_extractor.contract.partitions import nearest_codes
 from rxdb_extractor.query.conditions import Condition
@@ -16,9 +17,13 @@ def bare(code: str) -> str:
 class KnownCodes:
     def __init__(self, codes: Iterable[str]) -> None:
         self.codes = set(codes)
-        self._by_bare: dict[str, list[str]] = {}
+
+    @cached_property
+    def _by_bare(self) -> dict[str, list[str]]:
+        by_bare: dict[str, list[str]] = {}
         for code in self.codes:
-            self._by_bare.setdefault(bare(code), []).append(code)
+            by_bare.setdefault(bare(code), []).append(code)
+        return by_bare
 
     def spellings(self, written: str) -> list[str]:
         """The code itself, or else those that become it when their padding is dropped."""

@@ -33,10 +33,13 @@ def layout_for(table: Table, *, small: bool) -> Layout:
     others = [field.name for field in table.fields if not field.type.startswith("int")]
     keys = [key.output_field for key in table.keys]
     texts = [column.variable.name for column in table.stored if column.type == "string"]
+    # Delta encoding leaves little in a variable to compress, and much in a mask or a sequence.
+    variables = {column.variable.name for column in table.stored}
+    repetitive = [name for name in integers if name not in variables]
     options = {
         "use_dictionary": [name for name in others if name not in keys],
         "column_encoding": dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
-        "compression": dict.fromkeys(keys + texts if small else others + integers, "zstd"),
+        "compression": dict.fromkeys(keys + texts if small else others + repetitive, "zstd"),
         "write_statistics": False if small else list(table.geography),
         "store_schema": False,
         "write_batch_size": SMALL_ROWS,

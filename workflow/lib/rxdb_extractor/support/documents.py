@@ -7,6 +7,8 @@ import stat
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from rxdb_extractor.support import limits
 from rxdb_extractor.support.errors import RESTORE, RxdbError
 
@@ -32,7 +34,9 @@ def file_hash(path: Path | str) -> str:
 
 
 def to_json(document: object) -> bytes:
-    return _encode(json.dumps(document, indent=2, sort_keys=True, ensure_ascii=False) + "\n")
+    # The standard library indents in Python, which took a tenth of a small area's time.
+    compact = _CANONICAL.encode(document).encode(errors="surrogatepass")
+    return _encode(msgspec.json.format(compact, indent=2).decode(errors="surrogatepass") + "\n")
 
 
 def _encode(text: str) -> bytes:

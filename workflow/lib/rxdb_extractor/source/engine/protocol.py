@@ -20,6 +20,11 @@ _Result = TypeVar("_Result")
 _CANNOT_OPEN = re.compile(r"\bopen|\block|in use|\babrir", re.IGNORECASE)
 
 
+def _parse_reply(text: bytes) -> object:
+    # As a number, a NaN would make each document that repeats it invalid JSON.
+    return json.loads(text, parse_constant=str)
+
+
 class RawTable(NamedTuple):
     """A FREQ table as lists. Each dimension has values, masks and labels, which may be empty."""
 
@@ -73,7 +78,7 @@ class Connection(ABC):
         self,
         action: str,
         read: Callable[[Document], _Result],
-        parse: Callable[[bytes], object] = json.loads,
+        parse: Callable[[bytes], object] = _parse_reply,
         **arguments: object,
     ) -> _Result:
         """`parse` takes the reply, and `read` its result. Errors get the engine's message."""
