@@ -26,7 +26,11 @@ def running(command, directory):
 
 def wait_for(process, condition):
     deadline = time.monotonic() + 300
-    while process.poll() is None and not condition():
+    while process.poll() is None:
+        # The run may remove a folder while the condition is listing it.
+        with suppress(OSError):
+            if condition():
+                return
         assert time.monotonic() < deadline
         time.sleep(0.005)
 
