@@ -70,7 +70,7 @@ def sizes(request, monkeypatch):
     if request.param == "every large route":
         for name, value in {
             "query.scan._MAX_BATCH_ROWS": 97,
-            "query.joins._MAX_ANCESTOR_ROWS": 20,
+            "query.joins._MAX_ANCESTOR_BYTES": 80,
             "tables.tally._SPILL_BYTES": 3000,
             "tables.tally._FETCHED_CELLS": 50,
             "tables.cells._DENSE_CELLS": 4,

@@ -21,7 +21,7 @@ from rxdb_extractor.support.arrays import Numbers
 from rxdb_extractor.support.errors import RxdbError
 
 # Between two records there may lie any number of ancestors that have none.
-_MAX_ANCESTOR_ROWS = 1 << 19
+_MAX_ANCESTOR_BYTES = 96 << 20
 
 
 class JoinedReader:
@@ -74,7 +74,7 @@ class JoinedReader:
     ) -> dict[Column, Values]:
         """The values at some ascending rows."""
         first, end = int(rows[0]), int(rows[-1]) + 1
-        if end - first <= min(_MAX_ANCESTOR_ROWS, 4 * ancestor.batch_rows):
+        if (end - first - 1) * sum(c.value_bytes for c in columns) <= _MAX_ANCESTOR_BYTES:
             rows -= first
             found = self._store.read(ancestor, columns, first, end)
             return {column: values_of(array).at(rows) for column, array in found.items()}

@@ -27,7 +27,10 @@ Span = tuple[int, int]
 # Each thread holds a batch or two, and together they have to stay under 1 GB.
 MAX_THREADS = 3
 _BATCH_BYTES = 48 << 20
-_MAX_BATCH_ROWS = 1 << 17
+_BATCH_ROWS = 1 << 17
+# Narrow rows come in longer batches, as each batch costs time in Python whatever its length.
+_MIN_BATCH_BYTES = 16 << 20
+_MAX_BATCH_ROWS = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,8 @@ class Query:
     def spans(self) -> list[Span]:
         """The rows to read, a batch in each. They do not depend on the number of cores."""
         row_bytes = sum(column.value_bytes for column in self._needed)
-        size = max(1, min(_MAX_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1)))
+        size = max(_BATCH_ROWS, _MIN_BATCH_BYTES // (row_bytes + 1))
+        size = max(1, min(size, _MAX_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1)))
         if self.store.catalog.is_of_areas(self.table):
             return list(_cut(0, self.store.area_count(self.table), np.zeros(0, int), size))
         bounds = self.store.bounds(self.table)

@@ -21,7 +21,7 @@ from rxdb_extractor.tables.sql.views import EntityView, codebook_views
 from rxdb_extractor.tables.tabulation import declared_minimum
 
 # With what the reading threads hold, this keeps the process under 1 GB.
-_MEMORY = "550MB"
+_MEMORY = "500MB"
 _MAX_SORTED_ROWS = 100_000
 _FETCHED_ROWS = 1 << 15
 _PLAIN_TYPES = (
