@@ -1,19 +1,22 @@
 """A finished run, in a few lines for a person."""
 
 from rxdb_extractor.model.findings import summarize_findings
+from rxdb_extractor.stored import layout
+from rxdb_extractor.stored.manifest import Coverage, Covered
 from rxdb_extractor.support.documents import Document
+from rxdb_extractor.support.records import to_record
 
 _MAX_NAMES = 12
 
 
 def summarize_run(manifest: Document) -> str:
-    areas, records = manifest["coverage"]["areas"], manifest["coverage"]["records"]
+    coverage = to_record(manifest["coverage"], Coverage, layout.RUN_MANIFEST)
     lines = [
         f"{manifest['status'].upper()}: {manifest['partition_count']:,} partitions by "
         f"{manifest['selection_entity']} in {manifest['output_root']} "
         f"({manifest['completed']:,} extracted, {manifest['skipped']:,} verified and skipped)",
-        _extent(manifest["complete"], areas, records),
-        "Records: " + ", ".join(f"{entity} {_share(n)}" for entity, n in records.items()),
+        _extent(manifest["complete"], coverage),
+        "Records: " + ", ".join(f"{entity} {_share(n)}" for entity, n in coverage.records.items()),
     ]
     if controls := manifest["controls"]:
         lines.append(f"Controls: {controls['passed']} met, {controls['not_judged']} not judged")
@@ -30,14 +33,14 @@ def summarize_run(manifest: Document) -> str:
     return "\n".join([*lines, f"Fingerprint: {manifest['fingerprint']}"])
 
 
-def _extent(complete: bool, areas: Document, records: Document) -> str:
+def _extent(complete: bool, coverage: Coverage) -> str:
     if complete:
         return "Complete: every area of the source"
-    if all(n["in_source"] in (None, n["extracted"]) for n in (areas, *records.values())):
+    if not coverage.falls_short:
         return "Completeness unknown: the source could not count all its records"
-    return f"PARTIAL: {_share(areas)} areas"
+    return f"PARTIAL: {_share(coverage.areas)} areas"
 
 
-def _share(counts: Document) -> str:
-    extracted, total = counts["extracted"], counts["in_source"]
+def _share(counts: Covered) -> str:
+    extracted, total = counts.extracted, counts.in_source
     return f"{extracted:,}" if total in (None, extracted) else f"{extracted:,} of {total:,}"
