@@ -64,7 +64,7 @@ def run(args: Namespace) -> int:
         options[name] = options[name] and ",".join(options[name]).split(",")
     # So that a scheduler's stop removes the unfinished files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    result = export_run(
+    result, _ = export_run(
         tables.store_from(args),
         Request(**options)._replace(where=tables.where_in(args)),
         args.workers,

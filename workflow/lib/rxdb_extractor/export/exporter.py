@@ -32,8 +32,11 @@ _WIDE_TEXT_BYTES = 16 << 20
 
 def export_run(
     store: Store, request: Request, cores: int, is_ours: Callable[[Path], bool] = lambda _: False
-) -> Document:
-    """`is_ours` says which existing files may be replaced without `overwrite`."""
+) -> tuple[Document, dict[str, str]]:
+    """Gives the result, and the hash of each file that was written.
+
+    `is_ours` says which existing files may be replaced without `overwrite`.
+    """
     output, cores = Path(request.output), _threads(request, cores)
     check_output(output, request.format)
     manifest.check_replaceable(output, request.overwrite)
@@ -73,7 +76,7 @@ def export_run(
         result["entities"][entity]["renamed"] = dict(table.renamed)
     if deleted:
         result["notes"].append(f"No longer in the manifest, as deleted: {', '.join(deleted)}.")
-    return result
+    return result, hashes
 
 
 def _threads(request: Request, cores: int) -> int:

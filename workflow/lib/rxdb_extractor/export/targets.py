@@ -81,9 +81,8 @@ def export_target(root: Path, request: Request, cores: int) -> None:
 
     target = _FormatTarget(root, request)
     if not target.is_current():
-        result = export_run(RunStore(root), request, cores, target.wrote)
-        names = [name for entity in result["entities"].values() for name in entity["files"]]
-        _tell_of_removed(target.folder, target.record(names, result))
+        result, hashes = export_run(RunStore(root), request, cores, target.wrote)
+        _tell_of_removed(target.folder, target.record(hashes, result))
         manifest.forget_deleted(target.folder)
         sys.stderr.writelines(f"{note}\n" for note in result["notes"])
     receipt = root / export_receipt(request.format)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rxdb_extractor.stored import layout
 from rxdb_extractor.stored.targets import Target
+from rxdb_extractor.support.documents import file_hash
 from rxdb_extractor.support.errors import RxdbError
 from rxdb_extractor.support.scratch import scratch_folder
 
@@ -56,7 +57,7 @@ class _Description(Target):
             write(*(staging / name for name in self._files))
             for name in self._files:
                 os.replace(staging / name, self.folder / name)
-        self.record(self._files)
+        self.record({name: file_hash(self.folder / name) for name in self._files})
         return True
 
 

@@ -4,7 +4,7 @@ One rule says whether any of them is current. A ledger has the hash of each file
 wrote, and an identity that covers the run's files, the target's options and our code.
 """
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -13,13 +13,7 @@ from rxdb_extractor.stored.manifest import check_inside
 from rxdb_extractor.stored.ours import is_unchanged, remove_unchanged
 from rxdb_extractor.stored.owner import read_manifest
 from rxdb_extractor.support.bundle import code_hash
-from rxdb_extractor.support.documents import (
-    Document,
-    file_hash,
-    semantic_hash,
-    to_json,
-    write_atomic,
-)
+from rxdb_extractor.support.documents import Document, semantic_hash, to_json, write_atomic
 from rxdb_extractor.support.records import Record, read_if_sound
 
 
@@ -59,12 +53,11 @@ class Target:
     def wrote(self, file: Path) -> bool:
         return is_unchanged(file, self.ledger.hashes.get(file.relative_to(self.folder).as_posix()))
 
-    def record(self, names: Iterable[str], result: Document | None = None) -> list[str]:
+    def record(self, hashes: Mapping[str, str], result: Document | None = None) -> list[str]:
         """These files have just been written. Remove, and name, the others that it once wrote."""
-        hashes = {name: file_hash(self.folder / name) for name in names}
         earlier = self.ledger.hashes
         removed = remove_unchanged(self.folder, {n: earlier[n] for n in earlier if n not in hashes})
-        self.ledger = Ledger(self.identity, hashes, result)
+        self.ledger = Ledger(self.identity, dict(hashes), result)
         self._path.parent.mkdir(exist_ok=True)
         write_atomic(self._path, to_json(self.ledger.to_document()), self._path.parent)
         return removed
